@@ -39,11 +39,16 @@ website:
           - 02_training.ipynb
           - 02e_studies.ipynb
           - 02f_pages.ipynb
-          - 02b1_cpu_layers.ipynb
-          - 02b_cpu_kernel.ipynb
-          - 02a_stacked.ipynb
-          - 02e1_workers.ipynb
-          - 11a_bench.ipynb
+          - section: Going fast
+            contents:
+              - 11a1_speed.ipynb
+              - 02c0_backends.ipynb
+              - 02b0_lanes.ipynb
+              - 02b1_cpu_layers.ipynb
+              - 02b_cpu_kernel.ipynb
+              - 02a_stacked.ipynb
+              - 02e1_workers.ipynb
+              - 11a_bench.ipynb
       - section: The four stages
         contents:
           - 02g_split_study.ipynb
@@ -55,6 +60,7 @@ website:
       - section: Verdicts and controls
         contents:
           - 07_claims.ipynb
+          - 06b_paper_claims.ipynb
           - 06a_verdict_rules.ipynb
           - 08_controls.ipynb
           - 08b_tens_sign.ipynb
@@ -66,10 +72,10 @@ website:
         contents:
           - 09d_diagnose_your_model.ipynb
           - 09b_rungs.ipynb
-          - 09c0_diagnosis.ipynb
           - 09a_answer_files.ipynb
+          - 09a0_answer_columns.ipynb
           - 09_answers.ipynb
-          - 09c1_language_models.ipynb
+          - 09c2_language_models.ipynb
       - section: Beyond the paper
         contents:
           - 10_crossing.ipynb
@@ -80,23 +86,27 @@ website:
           - 10b_model_files.ipynb
       - section: Reference
         contents:
+          - 12c_interface.ipynb
           - 11b_cli.ipynb
           - 11_report.ipynb
           - 02e3_results.ipynb
+          - 09c1_diagnosing.ipynb
+          - 09c0_diagnosis.ipynb
           - 02d_statistics.ipynb
-          - 02c0_backends.ipynb
           - 02c_runs.ipynb
-          - 000_conventions.ipynb
+          - 000_errors.ipynb
           - 12b_contributing.ipynb
           - section: Internals
             contents:
               - 000a_files.ipynb
+              - 000b_streams.ipynb
               - 00b1_fingerprints.ipynb
               - 00f_exhibits.ipynb
+              - 00g_web_page.ipynb
               - 01a0_frames.ipynb
-              - 02b0_lanes.ipynb
               - 02e0_jobs.ipynb
               - 02e2_schedule.ipynb
               - 02f0_tables.ipynb
               - 02f_figures.ipynb
               - 07a_interventions.ipynb
+              - 09a1_asking.ipynb

@@ -11,9 +11,10 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from .addition import Layout, Problems
     from .answer_files import read_answers
-    from .conventions import InputError
     from .decoding import predict
-    from .diagnosis import Diagnosis, diagnose
+    from .diagnosing import diagnose
+    from .diagnosis import Diagnosis
+    from .errors import InputError
     from .inside import look_inside
     from .model_files import load_model, save_model
     from .positions import PositionScheme
@@ -49,9 +50,10 @@ __all__ = [
 _MODULES = {
     "addition": ("Layout", "Problems"),
     "answer_files": ("read_answers",),
-    "conventions": ("InputError",),
     "decoding": ("predict",),
-    "diagnosis": ("Diagnosis", "diagnose"),
+    "diagnosing": ("diagnose",),
+    "diagnosis": ("Diagnosis",),
+    "errors": ("InputError",),
     "inside": ("look_inside",),
     "model_files": ("load_model", "save_model"),
     "positions": ("PositionScheme",),

@@ -5,10 +5,9 @@
 # %% auto #0
 __all__ = ['read_answers']
 
-# %% ../nbs/09a_answer_files.ipynb #2e84052b
+# %% ../nbs/09a_answer_files.ipynb #7bd9ae21
 import codecs
 import csv
-import io
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,142 +15,26 @@ from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any
 
+from stagedgpt.answer_columns import Row, answer_column, problem_columns
 from stagedgpt.answers import Answers, digits_of, shortened, split_problem
-from stagedgpt.conventions import InputError
-from stagedgpt.files import Folder, write_whole
-from stagedgpt.suites import ladder
-
-# %% ../nbs/09a_answer_files.ipynb #e6656d3f
-_PROBLEMS = ("problem", "prompt", "input", "question", "expression", "query")
-_OPERANDS = (("a", "b"), ("x", "y"), ("operand1", "operand2"), ("num1", "num2"))
-_CLEAR = (
-    "prediction",
-    "predicted",
-    "pred",
-    "predictedanswer",
-    "predictedsum",
-    "predictedlabel",
-    "modelanswer",
-    "modeloutput",
-    "response",
-    "generated",
-    "generation",
-    "guess",
-)
-_NEUTRAL = ("answer", "output", "completion", "result")
-_NEVER = (
-    "target",
-    "label",
-    "truth",
-    "true",
-    "expected",
-    "gold",
-    "correct",
-    "reference",
-    "solution",
-    "sum",
-    "groundtruth",
-)
+from stagedgpt.errors import InputError
+from stagedgpt.files import Folder
 
 # %% ../nbs/09a_answer_files.ipynb #45d1e61a
 MAX_BYTES, MAX_ROWS = 100_000_000, 2_000_000
 _COMMENT = re.compile(r"#(\s|$)")  # but not #N/A, which is a spoilt cell
-Row = tuple[int, Sequence[str]]  # a line number and its cells
 
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())
-
-
-def _problem_columns(header: Sequence[str]) -> list[int]:
-    "Where the problem is, or the two operands."
-    names = [_plain(name) for name in header]
-    choices = [*((name,) for name in _PROBLEMS), *_OPERANDS]
-    return next(
-        ([names.index(n) for n in choice] for choice in choices if set(choice) <= set(names)), []
-    )
-
-
-def _rivals(
-    header: Sequence[str], asked: list[int], chosen: int, sample: Sequence[Row]
-) -> list[int]:
-    "If `chosen` might be the true sums: other columns that might hold a model's answers."
-    rows, true = [cells for _, cells in sample if len(cells) == len(header)], 0
-    for cells in rows:
-        pair = (
-            [cells[i] for i in asked]
-            if len(asked) == 2
-            else split_problem(cells[asked[0]]) or ("", "")
-        )
-        a, b, said = map(digits_of, (*pair[:2], cells[chosen]))
-        if a.isdigit() and b.isdigit() and said.isdigit():
-            true += int(a) + int(b) in (int(said), int(said[::-1]))
-    known = {
-        "",
-        "id",
-        "index",
-        "row",
-        "seed",
-        "digits",
-        "suite",
-        "split",
-        "model",
-        "rawtext",
-        "unnamed0",
-        *chain(*_OPERANDS),
-        *_PROBLEMS,
-    }
-    return [
-        i
-        for i, name in enumerate(map(_plain, header))
-        if true >= 0.95 * len(rows)
-        and i != chosen
-        and name not in known
-        and not name.startswith(_NEVER)
-        and 2 * sum(bool(re.search("[0-9]", cells[i])) for cells in rows) > len(rows)
-    ]
-
-
-def _answer_column(
-    header: Sequence[str], asked: list[int], column: str | None, sample: Sequence[Row]
-) -> int:
-    names, listed = (
-        [_plain(name) for name in header],
-        ", ".join(shortened(name, 30) for name in header[:20]),
-    )
-    if column is not None:
-        found = [i for i, name in enumerate(header) if name == column] or [
-            i for i, n in enumerate(names) if n == _plain(column)
-        ]
-        if len(found) != 1:
-            raise InputError(f"no single column is called {column!r}; the columns are {listed}")
-        return found[0]
-    found = [i for i, name in enumerate(names) if name in _CLEAR]
-    if not found and len(found := [i for i, name in enumerate(names) if name in _NEUTRAL]) == 1:
-        found += _rivals(header, asked, found[0], sample)
-    if len(found) > 1:
-        raise InputError(
-            "which column holds the model's answers, "
-            f"{' or '.join(shortened(header[i]) for i in found)}? Say with --column NAME"
-        )
-    if not found:
-        raise InputError(
-            f"there are no answers among the columns {listed}: add a column called answer, or "
-            "name one with --column"
-        )
-    return found[0]
-
-# %% ../nbs/09a_answer_files.ipynb #0944a8bb
+# %% ../nbs/09a_answer_files.ipynb #41d5f804
 def _add_rows(
     answers: Answers, header: Sequence[str], rows: Iterator[Row], column: str | None
 ) -> None:
-    if not (asked := _problem_columns(header)):
+    if not (asked := problem_columns(header)):
         raise InputError(
             f"no problem column among {shortened(', '.join(header))}: call one problem, or two a "
             "and b"
         )
     sample, size = list(islice(rows, 5000)), len(header)
-    said = _answer_column(header, asked, column, sample)
+    said = answer_column(header, asked, column, sample)
     answers.notes.append(f"The answers are from the column `{shortened(header[said])}`.")
     for line, cells in chain(sample, rows):
         if len(cells) != size:
@@ -173,7 +56,8 @@ def _add_rows(
 
 
 def _cells(lines: Iterable[str], separator: str) -> Iterator[Row]:
-    reader, last = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), 0
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    last = 0
     try:
         for cells in reader:
             if "".join(cells).strip() and not _COMMENT.match(cells[0]):
@@ -202,13 +86,12 @@ def _objects(text: str) -> Iterator[tuple[int, Any]]:
         if (
             item
             and all(isinstance(v, list | dict) for v in item.values())
-            and _problem_columns(list(item))
+            and problem_columns(list(item))
         ):
-            columns = [
-                list(v.values()) if isinstance(v, dict) else v for v in item.values()
-            ]  # as pandas writes
+            # as pandas writes
+            columns = [list(v.values()) if isinstance(v, dict) else v for v in item.values()]
             yield from ((line, dict(zip(item, row, strict=True))) for row in zip_longest(*columns))
-        elif list in map(type, item.values()) and not _problem_columns(list(item)):  # a wrapper
+        elif list in map(type, item.values()) and not problem_columns(list(item)):  # a wrapper
             inner = (x for value in item.values() if isinstance(value, list) for x in value)
             yield from ((line, x) for x in inner if isinstance(x, dict))
         else:
@@ -249,13 +132,8 @@ def _text(path: Path) -> str:
         codecs.BOM_UTF16_LE: "utf-16",
         codecs.BOM_UTF16_BE: "utf-16",
     }
-    unmarked = (
-        "utf-16-le"
-        if raw[1:4:2] == b"\0\0"
-        else "utf-16-be"
-        if raw[:4:2] == b"\0\0"
-        else "utf-8-sig"
-    )
+    unmarked = "utf-16-be" if raw[:4:2] == b"\0\0" else "utf-8-sig"
+    unmarked = "utf-16-le" if raw[1:4:2] == b"\0\0" else unmarked
     try:
         text = raw.decode(
             next((name for mark, name in marks.items() if raw.startswith(mark)), unmarked)
@@ -284,14 +162,10 @@ def _read_table(answers: Answers, text: str, column: str | None) -> bool:
     for skip, line in enumerate(islice(_lines(text), 100)):
         for separator in "\t;|," if line.strip() and not line.startswith("# ") else "":
             cells = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True))
-            problem, named = (
-                split_problem(cells[0]),
-                len(cells) > 1 and bool(_problem_columns(cells)),
-            )
-            pair, triple = (
-                len(cells) == 2 and problem and not problem[2].strip(),
-                len(cells) == 3 and all(map(str.isdigit, cells[:2])),
-            )
+            problem = split_problem(cells[0])
+            named = len(cells) > 1 and bool(problem_columns(cells))
+            pair = len(cells) == 2 and problem and not problem[2].strip()
+            triple = len(cells) == 3 and all(map(str.isdigit, cells[:2]))
             if named or ((pair or triple) and not titled):  # or an unknown header would be lost
                 answers.decimal_comma = separator == ";"
                 rows = _cells(
@@ -334,38 +208,3 @@ def read_answers(path: Folder, column: str | None = None) -> Answers:
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     return answers
-
-# %% ../nbs/09a_answer_files.ipynb #3be8c129
-def ladder_rows(digits: int, seed: int) -> list[tuple[str, str]]:
-    "The suite and the prompt of every problem of the ladder."
-    return [
-        (suite.name, prompt)
-        for suite in ladder(digits)
-        for prompt in suite.problems(seed).prompts()
-    ]
-
-
-def write_table(path: Path, rows: Iterable[Sequence[str]]) -> None:
-    "Writes CSV in which text stays text."
-    text = io.StringIO()
-    safe = (
-        [
-            "'" * cell.lstrip().startswith(("=", "+", "-", "@"))
-            + cell.replace("\0", "").replace("\r", "\n")
-            for cell in row
-        ]
-        for row in rows
-    )
-    csv.writer(text, lineterminator="\n").writerows(safe)
-    write_whole(path, text.getvalue().encode(errors="replace"))
-
-
-def write_problems(path: Path, digits: int = 2, seed: int = 0) -> int:
-    "Writes the ladder as `suite,problem`, and returns the number of problems."
-    rows = ladder_rows(digits, seed)
-    if path.exists() and not (
-        path.is_file() and re.fullmatch(rb"(suite,problem\n(\w+,[0-9+]+=\n)*)?", path.read_bytes())
-    ):
-        raise InputError(f"{path} exists and is not a plain list of problems: choose another --out")
-    write_table(path, [("suite", "problem"), *rows])
-    return len(rows)

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/09_answers.ipynb #aef10e72
+# %% ../nbs/09_answers.ipynb #0f8cecb1
 import re
 import unicodedata
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from stagedgpt.conventions import InputError
+from stagedgpt.errors import InputError
 
 # %% ../nbs/09_answers.ipynb #0e8d4e50
 MAX_DIGITS = 1001  # in an operand: the ladder from 1,000 digits to 1,001
@@ -61,9 +61,8 @@ class Answers:
     a: list[str] = field(default_factory=list)  # digits, with their padding
     b: list[str] = field(default_factory=list)
     said: list[str] = field(default_factory=list)  # digits, or NOT_A_NUMBER
-    other: dict[int, str] = field(
-        default_factory=dict
-    )  # by entry: what stood there instead of a number
+    # by entry: what stood there instead of a number
+    other: dict[int, str] = field(default_factory=dict)
     lost: list[str] = field(default_factory=list)  # the rows that cannot be scored
     notes: list[str] = field(default_factory=list)
 
@@ -113,3 +112,22 @@ class Answers:
                 f"line {line}: '{shortened(problem)}' is not an addition problem such as 049+007="
             )
         self.add(parts[0], parts[1], parts[2] if answer is None else answer, line)
+
+# %% ../nbs/09_answers.ipynb #de5e4374
+def without_rounded(answers: Answers) -> Answers:
+    "The answers, with any that a spreadsheet has rounded moved to `lost`."
+    long = [
+        i for i, text in enumerate(answers.said) if len(text) > 15 and len(text.lstrip("0")) > 15
+    ]
+    if len(long) < 5 or any(answers.said[i].lstrip("0")[15:].strip("0") for i in long):
+        return answers
+    if all(int(answers.a[i]) + int(answers.b[i]) == int(answers.said[i]) for i in long):
+        return answers
+    drop = set(long)
+    kept = replace(answers, a=[], b=[], said=[], other={}, lost=list(answers.lost))
+    for i, (a, b, said) in enumerate(zip(answers.a, answers.b, answers.said, strict=True)):
+        if i in drop:
+            kept.lost.append(f"{shortened(said)} (rounded to 15 digits)")
+        else:
+            kept.add(a, b, said or answers.other.get(i, ""), i)
+    return kept

@@ -5,10 +5,9 @@
 # %% auto #0
 __all__ = ['scorecard']
 
-# %% ../nbs/07_claims.ipynb #78e74960
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import product
+# %% ../nbs/07_claims.ipynb #f5980753
+from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,251 +15,34 @@ import pandas as pd
 
 from stagedgpt.addition import all_sums, transitions
 from stagedgpt.exhibits import Exhibits, Finding, Table
+from stagedgpt.paper_claims import CLAIMS, PAPER, VERDICT_SEEDS
 from stagedgpt.results import Results
-from stagedgpt.splits import SPLITS
-from stagedgpt.stages.tens import BRANCHES
-from stagedgpt.tables import (
-    IN_SUPPORT,
-    INCARRY,
-    LAYOUT,
-    NO_INCARRY,
-    THOUSANDS,
-    UPPER,
-    Cell,
-    number,
-    paper_value,
-)
+from stagedgpt.studies import load
+from stagedgpt.tables import number, paper_value
 from stagedgpt.verdicts import Evidence, Part, evidence, verdicts
-
-# %% ../nbs/07_claims.ipynb #787cfb78
-@dataclass(frozen=True)
-class Claim:
-    "A statement of the paper, as parts that one study can test."
-
-    study: str
-    text: str
-    parts: Sequence[Part]
-
-
-def _gain(
-    first: str, second: str, suite: str, where: str, metric: str = "exact", side: str = "above"
-) -> Part:
-    return Part(
-        f"`{first}` − `{second}`, {where}",
-        side,
-        (Cell(first, suite, metric), Cell(second, suite, metric)),
-    )
-
-
-def _level(
-    family: str, suite: str, where: str, side: str, bound: float = 0, metric: str = "exact"
-) -> Part:
-    return Part(f"`{family}`, {where}", side, (Cell(family, suite, metric),), bound)
-
-
-_STEPS = {"h0": NO_INCARRY, "h1": INCARRY, "t1": THOUSANDS}
-
-
-def _margins(sides: Mapping[str, str], t1: str = "flag_margin") -> list[Part]:
-    return [
-        _level(family, suite, f"margin {step}", side, metric=t1 if step == "t1" else "flag_margin")
-        for (family, side), (step, suite) in product(sides.items(), _STEPS.items())
-    ]
-
-
-def _order(*pairs: tuple[str, str]) -> list[Part]:
-    return [
-        _gain(first, second, suite, label)
-        for (first, second), (label, suite) in product(pairs, UPPER.items())
-    ]
-
-# %% ../nbs/07_claims.ipynb #35b47299
-_REVERSAL = {"probe_all": "below", "ctrl_dup": "above"}
-_UNEXPOSED = ("coupled_significance", "digit_aware", "symmetry_aware", "no_position")
-
-CLAIMS = {
-    "table2": Claim(
-        "splits",
-        "Rule lookup solves a random hold-out, but no structured one (Table 2)",
-        [
-            _level("local", SPLITS[0], "random split", "above", 0.98),
-            *(_level("local", name, f"`{name}`", "below", 0.5) for name in SPLITS[1:]),
-            *(_gain("symmetric", "local", SPLITS[i], f"`{SPLITS[i]}`") for i in (1, 2, 4)),
-        ],
-    ),
-    "absolute_collapse": Claim(
-        "layout",
-        "The absolute model collapses in the new layout (§4.1)",
-        [
-            Part(
-                "`absolute`, 2-digit − layout-only",
-                "above",
-                (Cell("absolute", IN_SUPPORT), Cell("absolute", LAYOUT)),
-            ),
-            _level("absolute", LAYOUT, "layout-only", "below", 0.02),
-        ],
-    ),
-    "only_mixed_layout": Claim(
-        "layout",
-        "Only mixed-layout training weakens that barrier (§4.1)",
-        [
-            _gain("mixed_layout_absolute", "absolute", LAYOUT, "layout-only"),
-            *(
-                _gain(family, "absolute", LAYOUT, "layout-only", side="within")
-                for family in _UNEXPOSED
-            ),
-        ],
-    ),
-    "token_accuracy": Claim(
-        "layout",
-        "Coupled and symmetry-aware positions raise token accuracy (§4.1)",
-        [
-            _gain(family, "absolute", LAYOUT, "token accuracy", "token_accuracy")
-            for family in ("coupled_significance", "symmetry_aware")
-        ],
-    ),
-    "flag_margins": Claim(
-        "carry", "The base model prefers the carry flag (§4.2)", _margins({"base": "above"})
-    ),
-    "flag_margins_hundreds": Claim(
-        "carry",
-        "The same, reading t1 at the hundreds step",
-        _margins({"base": "above"}, "flag_margin_hundreds"),
-    ),
-    "probes_reverse": Claim(
-        "carry", "Probes reverse the margins, and repeated rows do not (§4.2)", _margins(_REVERSAL)
-    ),
-    "probes_reverse_hundreds": Claim(
-        "carry",
-        "The same, reading t1 at the hundreds step",
-        _margins(_REVERSAL, "flag_margin_hundreds"),
-    ),
-    "attention_moves_up": Claim(
-        "carry",
-        "Probes move attention from the lower digits to the upper (§4.2)",
-        [
-            _gain(
-                "probe_all",
-                other,
-                suite,
-                f"{which} attention at {step}",
-                f"attention_{which}",
-                side,
-            )
-            for other, (which, side), (step, suite) in product(
-                ("base", "ctrl_dup"), [("lower", "below"), ("upper", "above")], _STEPS.items()
-            )
-        ],
-    ),
-    "upper_before_tail": Claim(
-        "carry",
-        "The upper digits mend before the tail (Table 7)",
-        [
-            *(
-                _gain("probe_all", "base", suite, f"high2, {label}", "high2_correct")
-                for label, suite in UPPER.items()
-            ),
-            *(
-                Part(
-                    f"`probe_all`, high2 − tail given high2, {label}",
-                    "above",
-                    (
-                        Cell("probe_all", suite, "high2_correct"),
-                        Cell("probe_all", suite, "exact_given_high2"),
-                    ),
-                )
-                for label, suite in UPPER.items()
-            ),
-        ],
-    ),
-}
-
-# %% ../nbs/07_claims.ipynb #7f5dfd32
-CLAIMS |= {
-    "tailhigh_best": Claim(
-        "recomposition",
-        "`tailhigh` is best on each suite (Table 4)",
-        _order(*product(["tailhigh"], ["tail", "highonly", "ctrl3"])),
-    ),
-    "bridge_order": Claim(
-        "bridge",
-        "In the larger model, `tailhigh` beats `tail`, which beats the rest (Table 8)",
-        _order(("tailhigh", "tail"), ("tail", "highonly"), ("tail", "ctrl3")),
-    ),
-    "tens_only": Claim(
-        "bridge",
-        "What is left is overwhelmingly (over 90%) tens-only (§4.3)",
-        [
-            _level("tailhigh", suite, f"tens-only share, {label}", "above", 0.9, "tens_only_share")
-            for label, suite in UPPER.items()
-        ],
-    ),
-    "tenspolarity_over_ctrl4": Claim(
-        "tens",
-        "`tenspolarity` beats `ctrl4` (Table 5)",
-        [_gain("tenspolarity", "ctrl4", THOUSANDS, "thousands carry")],
-    ),
-    "tenspolarity_over_tensboundary": Claim(
-        "tens",
-        "`tenspolarity` beats `tensboundary` (Table 5)",
-        [_gain("tenspolarity", "tensboundary", THOUSANDS, "thousands carry")],
-    ),
-    "tens_signs": Claim(
-        "tens",
-        "The tens error is negative when c2 = 0 and positive when c2 = 1 (Figure 4)",
-        [
-            _level(
-                "ctrl4",
-                suite,
-                f"tens error, {label}",
-                "below" if metric.endswith("0") else "above",
-                metric=metric,
-            )
-            for label, (suite, metric) in BRANCHES.items()
-        ],
-    ),
-    "tens_contraction": Claim(
-        "tens",
-        "`tenspolarity` shrinks both branches of that error (Figure 4)",
-        [
-            Part(
-                f"size of the error, `ctrl4` − `tenspolarity`, {label}",
-                "above",
-                (Cell("ctrl4", *branch), Cell("tenspolarity", *branch)),
-                each=np.abs,
-            )
-            for label, branch in BRANCHES.items()
-        ],
-    ),
-}
 
 # %% ../nbs/07_claims.ipynb #6db186d3
 def _paper(study: str, part: Part) -> tuple[str, float]:
     "The paper's value of a part, as text and as a number if it is one."
     printed = [paper_value(study, cell) for cell in part.cells]
     if not all(printed):  # the paper may give a range over all suites instead
-        return paper_value(study, part.cells[0]._replace(suite="any")) if len(
-            printed
-        ) == 1 else "", np.nan
+        overall = paper_value(study, part.cells[0]._replace(suite="any"))
+        return overall if len(printed) == 1 else "", np.nan
     value = float(part.combine([float(text) for text in printed]))
     return number(value, part.cells[0].metric), value
 
 
 def _row(study: str, found: Evidence) -> dict[str, object]:
-    part, seen, (text, value) = found.part, found.seen, _paper(study, found.part)
+    part = found.part
+    seen = found.seen
+    text, value = _paper(study, found.part)
     ours, low, high = (
         part.bound + x for x in (seen.difference.mean, seen.difference.low, seen.difference.high)
     )
     side = (
         f"within {part.margin:g} of 0" if part.side == "within" else f"{part.side} {part.bound:g}"
     )
-    size = (
-        ""
-        if np.isnan(value + low)
-        else "agrees"
-        if low - 5e-4 <= value <= high + 5e-4
-        else "differs"
-    )
+    size = "agrees" if low - 5e-4 <= value <= high + 5e-4 else "differs"
     agrees = {
         "above": ours > part.bound,
         "below": ours < part.bound,
@@ -278,7 +60,7 @@ def _row(study: str, found: Evidence) -> dict[str, object]:
         "seeds": seen.difference.n,
         "wins": wins,
         "sign_flip_p": seen.sign_flip,
-        "size": size,
+        "size": "" if np.isnan(value + low) else size,
         "holds_p": found.holds,
         "mean_agrees": agrees,
     }
@@ -330,7 +112,15 @@ def judge(results: Mapping[str, Results]) -> tuple[pd.DataFrame, pd.DataFrame]:
         {"seeds": "Int64", "wins": "Int64"}
     ), pd.DataFrame(parts)
 
-# %% ../nbs/07_claims.ipynb #6daf460d
+# %% ../nbs/07_claims.ipynb #19fc91b7
+_MARKED = {
+    "replicated": "✓ replicated",
+    "not replicated": "✗ not replicated",
+    "inconclusive": "? inconclusive",
+    "not run": "not run",
+}
+
+
 def _ours(row: "pd.Series[Any]") -> str:
     if pd.isna(row["metric"]):
         return "" if pd.isna(row["ours"]) else f"{row['ours']:.0f}"
@@ -359,7 +149,7 @@ def _evidence_table(title: str, caption: str, rows: pd.DataFrame, p: str) -> Tab
         }
         for _, row in rows.iterrows()
     ]
-    return Table(title, caption, pd.DataFrame(lines))
+    return Table(title, caption, pd.DataFrame(lines), folded=len(lines) > 20)
 
 
 def scorecard_exhibits(results: Mapping[str, Results]) -> Exhibits:
@@ -369,7 +159,7 @@ def scorecard_exhibits(results: Mapping[str, Results]) -> Exhibits:
     card = [
         {
             "claim": f"{i + 1}. {row['statement']}",
-            "verdict": row["verdict"],
+            "verdict": _MARKED[row["verdict"]],
             "paper": _text(row["paper"]),
             "ours (95% interval)": _ours(row),
             "seeds": _text(row["seeds"]),
@@ -402,6 +192,28 @@ def scorecard_exhibits(results: Mapping[str, Results]) -> Exhibits:
             "holds_p",
         )
     return shown
+
+
+@cache
+def published_runs() -> dict[str, Results]:
+    "The paper's studies at all their published seeds."
+    return {name: load(module.STUDY, VERDICT_SEEDS) for name, module in PAPER.items()}
+
+
+@cache
+def _published_scorecard() -> pd.DataFrame:
+    return judge(published_runs())[0]
+
+
+def published_verdicts(study: str) -> Table:
+    "One study's rows of the published scorecard."
+    rows = [
+        (f"{number}. {row.statement}", _MARKED[str(row.verdict)])
+        for number, row in enumerate(_published_scorecard().itertuples(), start=1)
+        if row.claim in CLAIMS and CLAIMS[str(row.claim)].study == study
+    ]
+    caption = f"This study's rows of the scorecard, over {len(VERDICT_SEEDS)} published seeds."
+    return Table("Verdicts", caption, pd.DataFrame(rows, columns=["claim", "verdict"]))
 
 # %% ../nbs/07_claims.ipynb #a8e331a1
 def scorecard(results: Iterable[Results]) -> pd.DataFrame:

@@ -22,10 +22,10 @@ from stagedgpt.addition import (
     equals_index,
     tokenize,
 )
-from stagedgpt.conventions import instance, look_up
+from stagedgpt.errors import instance, one_of
 from stagedgpt.model import GPT, model_inputs, on_device
 
-# %% ../nbs/01b_decoding.ipynb #099f8270
+# %% ../nbs/01b_decoding.ipynb #e84cc24c
 class _Reader:
     "Feeds a model the tokens of some problems, a few at a time."
 
@@ -40,7 +40,9 @@ class _Reader:
         return torch.cat([self._read(few) for few in torch.split(tokens, 16, dim=1)], dim=1)
 
     def _read(self, tokens: Tensor) -> Tensor:
-        start, stop, geometry = self.count, self.count + tokens.shape[1], self.geometry
+        start = self.count
+        stop = self.count + tokens.shape[1]
+        geometry = self.geometry
         windows = [geometry.scheme.window(geometry.places, index) for index in range(start, stop)]
         keys = (
             np.arange(stop) if None in windows else np.unique([i for w in windows for i in w or ()])
@@ -57,17 +59,16 @@ class _Reader:
             self.memory[name][:, :, start:stop] = value
             return self.memory[name][:, :, visible]
 
-        frame, self.count = (
-            on_device(geometry.frame(np.arange(start, stop), keys), tokens.device),
-            stop,
-        )
+        frame = on_device(geometry.frame(np.arange(start, stop), keys), tokens.device)
+        self.count = stop
         logits: Tensor = self.model(tokens, frame, remember)
         return logits
 
-# %% ../nbs/01b_decoding.ipynb #75759746
+# %% ../nbs/01b_decoding.ipynb #09338dca
 def _said(model: GPT, problems: Problems, mode: str) -> Integers:
     "The tokens that follow `=`: one for each digit of the answer, and one to close it."
-    reader, prompt = _Reader(model, problems), equals_index(problems.width) + 1
+    reader = _Reader(model, problems)
+    prompt = equals_index(problems.width) + 1
     if mode == "teacher_forced":
         return reader.read(reader.tokens[:, :-1])[:, prompt - 1 :].argmax(-1).cpu().numpy()
     said = [reader.tokens[:, :prompt]]
@@ -85,7 +86,7 @@ def _portions(model: GPT, problems: Problems) -> Iterator[Problems]:
 # %% ../nbs/01b_decoding.ipynb #7c0d98f2
 def predict(model: GPT, problems: Problems, mode: str = "constrained") -> list[str]:
     "The model's answers as text; `mode` is `constrained`, `free` or `teacher_forced`."
-    look_up("mode", mode, dict.fromkeys(["constrained", "free", "teacher_forced"]))
+    one_of("mode", mode, ["constrained", "free", "teacher_forced"])
     instance("model", model, GPT)
     instance("problems (see Problems.from_pairs)", problems, Problems)
     answers, order = [], -1 if model.config.layout.reversed_answer else 1
@@ -106,12 +107,7 @@ def decode_all(model: GPT, problems: Problems) -> tuple[Digits, Mask, Mask]:
             digits[~numeric] = _said(model, some[~numeric], "constrained")[:, :-1]
         truth = tokenize(some, layout)[:, equals_index(some.width) + 1 :]
         ones_first = (digits if layout.reversed_answer else digits[:, ::-1]).astype(np.uint8)
-        parts.append(
-            (
-                ones_first,
-                numeric & (free[:, -1] == BOS),
-                _said(model, some, "teacher_forced") == truth,
-            )
-        )
+        closed = numeric & (free[:, -1] == BOS)
+        parts.append((ones_first, closed, _said(model, some, "teacher_forced") == truth))
     answers, valid, forced = (np.concatenate(part) for part in zip(*parts, strict=True))
     return answers, valid, forced

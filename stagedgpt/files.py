@@ -5,17 +5,19 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/000a_files.ipynb #0ab73de0
+# %% ../nbs/000a_files.ipynb #da11df76
+import csv
+import io
 import os
 import sys
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from tqdm import tqdm
 
-from stagedgpt.conventions import InputError
+from stagedgpt.errors import InputError
 
 # %% ../nbs/000a_files.ipynb #fb4c195d
 Folder = str | os.PathLike[str]
@@ -52,3 +54,18 @@ def check_writable(folders: Iterable[Path]) -> None:
 def notify(message: str) -> None:
     "Tells the user something, without breaking a progress bar."
     tqdm.write(message, file=sys.stderr)
+
+# %% ../nbs/000a_files.ipynb #5a56ca05
+def write_table(path: Path, rows: Iterable[Sequence[str]]) -> None:
+    "Writes CSV in which text stays text."
+    text = io.StringIO()
+    safe = (
+        [
+            "'" * cell.lstrip().startswith(("=", "+", "-", "@"))
+            + cell.replace("\0", "").replace("\r", "\n")
+            for cell in row
+        ]
+        for row in rows
+    )
+    csv.writer(text, lineterminator="\n").writerows(safe)
+    write_whole(path, text.getvalue().encode(errors="replace"))

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stagedgpt.addition import Integers, input_length
-from stagedgpt.conventions import InputError
+from stagedgpt.errors import InputError
 from stagedgpt.positions import PositionScheme, places, scheme_of
 from stagedgpt.recipes import ModelConfig
 
@@ -75,11 +75,9 @@ class Geometry:
         p, heads = self.places, self.config.heads
         queries, keys = (p.index if given is None else given for given in (queries, keys))
         q, k = p[queries[:, None]], p[keys[None, :]]
-        hidden, relation, fixed = (
-            k.index > q.index,
-            self.scheme.relation(q, k),
-            self.scheme.bias(q, k, heads),
-        )
+        hidden = k.index > q.index
+        relation = self.scheme.relation(q, k)
+        fixed = self.scheme.bias(q, k, heads)
         if relation is not None:
             relation = self._checked("relation", relation, hidden.shape, least=-1)[None]
             hidden, relation = hidden | (relation[0] < 0), np.where(hidden, 0, relation.clip(0))
@@ -137,8 +135,10 @@ def adds_vectors_only(config: ModelConfig) -> bool:
 # %% ../nbs/01a0_frames.ipynb #ee6b7cdc
 def frame_table(config: ModelConfig, widths: Iterable[int]) -> Frame:
     "Frames whose first axis is the width. The ids have the offset as their second."
-    scheme, whole = scheme_of(config), {width: Geometry(config, width).frame() for width in widths}
-    widest, offsets = whole[max(whole)], max(scheme.offsets(width) for width in whole)
+    scheme = scheme_of(config)
+    whole = {width: Geometry(config, width).frame() for width in widths}
+    widest = whole[max(whole)]
+    offsets = max(scheme.offsets(width) for width in whole)
     ids = np.zeros((max(whole) + 1, offsets, *widest.ids.shape[1:]), np.int64)
     bias, relation, angles = (
         None if a is None else np.repeat(a, len(ids), axis=0) for a in widest[1:]

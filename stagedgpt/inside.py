@@ -12,12 +12,12 @@ import torch
 
 from stagedgpt.addition import VOCABULARY, Problems, equals_index
 from stagedgpt.answers import shortened, split_problem
-from stagedgpt.conventions import InputError
 from stagedgpt.decoding import predict
+from stagedgpt.errors import InputError
 from stagedgpt.exhibits import RED, Figure
 from stagedgpt.model import GPT, model_inputs, on_device
 
-# %% ../nbs/10c_look_inside.ipynb #12d9f2c8
+# %% ../nbs/10c_look_inside.ipynb #759e2ff0
 def _draw(
     steps: list[str], digits: Any, truth: Any, tokens: list[str], attention: Any, canvas: Any
 ) -> None:
@@ -47,12 +47,11 @@ def look_inside(model: GPT, problem: str) -> Figure:
     if (width := max(2, *map(len, parts[:2]))) > 20:
         raise InputError("a sum of more than 20 digits is too long to draw")
     asked = Problems.from_pairs([(int(parts[0]), int(parts[1]))], width)
-    (answer,), (tokens, geometry), first = (
-        predict(model, asked),
-        model_inputs(model, asked),
-        equals_index(width),
-    )
-    columns, seen = geometry.places.predicts[first:-1], dict[str, torch.Tensor]()
+    (answer,) = predict(model, asked)
+    tokens, geometry = model_inputs(model, asked)
+    first = equals_index(width)
+    columns = geometry.places.predicts[first:-1]
+    seen = dict[str, torch.Tensor]()
     tokens[0, first + 1 : -1] = torch.tensor([int(answer[-1 - column]) for column in columns])
     with torch.no_grad():  # the model reads its own answer, not the true one
         model(tokens[:, :-1], on_device(geometry.frame(), tokens.device), seen.setdefault)
@@ -60,12 +59,11 @@ def look_inside(model: GPT, problem: str) -> Figure:
     attention = (
         seen[f"attention{model.config.layers - 1}"][0, :, first:-1, :-1].mean(0).cpu().numpy()
     )
-    names, carries = ["ones", "tens", "hundreds", "thousands"], asked.carries()[0]
+    names = ["ones", "tens", "hundreds", "thousands"]
+    carries = asked.carries()[0]
     steps = [f"{names[c] if width < 4 else f'column {c}'}, carry {carries[c]}" for c in columns]
-    read, truth = (
-        ["^", *(VOCABULARY[t] for t in tokens[0, 1:-2].tolist())],
-        asked.answers()[0, columns],
-    )
+    read = ["^", *(VOCABULARY[t] for t in tokens[0, 1:-2].tolist())]
+    truth = asked.answers()[0, columns]
     caption = (
         f"The model answers `{answer}`, and the sum is `{asked.lines()[0].partition('=')[2]}`. "
         "Each row is one step, from the top: the digits' probabilities with the true digit "

@@ -18,8 +18,8 @@ import torch
 
 import stagedgpt
 from stagedgpt.backends.choice import Engine, steady_arithmetic, teach
-from stagedgpt.conventions import InputError
 from stagedgpt.decoding import decode_all
+from stagedgpt.errors import InputError
 from stagedgpt.fingerprints import fingerprint, is_ours
 from stagedgpt.metrics import errors, mean_of, score
 from stagedgpt.model import GPT, Weights, initial_weights

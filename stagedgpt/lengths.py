@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['Sums']
 
-# %% ../nbs/09f_long_sums.ipynb #35ab6021
+# %% ../nbs/09f_long_sums.ipynb #180f5638
 from dataclasses import dataclass
 
 import numpy as np
 
 from stagedgpt.addition import Problems, all_sums
-from stagedgpt.conventions import look_up, stream, whole_number
+from stagedgpt.errors import one_of, whole_number
+from stagedgpt.streams import stream
 
 # %% ../nbs/09f_long_sums.ipynb #45775afd
 @dataclass(frozen=True)
@@ -22,9 +23,7 @@ class Sums:
     width: int
 
     def __post_init__(self) -> None:
-        look_up(
-            "kind", self.kind, dict.fromkeys(["length", "carry_chain", "nines", "uneven", "all"])
-        )
+        one_of("kind", self.kind, ["length", "carry_chain", "nines", "uneven", "all"])
         whole_number("width", self.width, 2, 10_000)
 
     @property
@@ -36,7 +35,8 @@ class Sums:
         "The problems of this seed."
         if self.kind == "all":
             return all_sums(self.width)
-        rng, n = stream(seed, "sums", self.name), 1000 if self.width <= 100 else 200
+        rng = stream(seed, "sums", self.name)
+        n = 1000 if self.width <= 100 else 200
         a, b = rng.randint(0, 10, (2, n, self.width), dtype=np.uint8)
         a[:, -1], b[:, -1] = rng.randint(1, 10, (2, n))
         if self.kind in ("carry_chain", "nines"):

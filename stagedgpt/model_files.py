@@ -15,14 +15,14 @@ from safetensors import SafetensorError, safe_open
 
 from stagedgpt import schemes
 from stagedgpt.addition import Layout
-from stagedgpt.conventions import InputError, instance
+from stagedgpt.errors import InputError, instance
 from stagedgpt.files import Folder, write_whole
 from stagedgpt.frames import behaviour
 from stagedgpt.model import GPT, initial_weights
 from stagedgpt.positions import PositionScheme
 from stagedgpt.recipes import ModelConfig, canonical
 
-# %% ../nbs/10b_model_files.ipynb #92327c7f
+# %% ../nbs/10b_model_files.ipynb #ef075edd
 _KINDS = {
     kind.__name__: kind
     for kind in (
@@ -65,7 +65,8 @@ def load_model(path: Folder, scheme: PositionScheme | None = None) -> GPT:
         if (file := Path(path).expanduser()).stat().st_size > 10**9:
             raise InputError("it is larger than the limit of 1 GB")
         with safe_open(file, "np") as opened:  # type: ignore[no-untyped-call, unused-ignore]
-            about, names = json.loads(opened.metadata()["stagedgpt"]), opened.keys()
+            about = json.loads(opened.metadata()["stagedgpt"])
+            names = opened.keys()
             weights = {name: opened.get_tensor(name) for name in names}
         if about["format"] != 1:
             raise InputError("it has a later format: upgrade stagedgpt")

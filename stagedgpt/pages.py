@@ -11,9 +11,7 @@ from dataclasses import replace
 from difflib import get_close_matches
 
 from stagedgpt.backends.choice import Engine, matching
-from stagedgpt.conventions import MAX_SEED, InputError, whole_number
-from stagedgpt.exhibits import Finding
-from stagedgpt.recipes import positive
+from stagedgpt.errors import MAX_SEED, InputError, positive, whole_number
 from stagedgpt.results import Results
 from stagedgpt.runs import Store
 from stagedgpt.studies import Study, load, run
@@ -34,7 +32,7 @@ def _check_injected(cells: Iterable[str]) -> None:
                     f"unknown parameter {name!r}{hint}: choose from {', '.join(_PARAMETERS)}"
                 )
 
-# %% ../nbs/02f_pages.ipynb #a125e72a
+# %% ../nbs/02f_pages.ipynb #b90a81a2
 def page_results(
     study: Study,
     seed: int | None,
@@ -58,19 +56,4 @@ def page_results(
     return replace(
         run(study, seeds, store, scale=scale, device=device, backend=backend),
         beside=load(study, published),
-    )
-
-
-def mistake(results: Results, family: str, suite: str, residual: bool = False) -> Finding:
-    "The first seed's first wrong answer; with `residual`, the first whose top digits are right."
-    seed = results.seeds[0]
-    wrong = (
-        results.records[family, seed].errors.get(suite, {}).get("residual" if residual else "wrong")
-    )
-    if not wrong:
-        return Finding(f"Seed {seed} of `{family}` has no wrong answer to show.")
-    prompt, _, answer = wrong[0].partition("=")
-    truth = str(sum(map(int, prompt.split("+")))).zfill(len(answer))
-    return Finding(
-        f"Asked `{prompt}=`, seed {seed} of `{family}` answers `{answer}`. The sum is `{truth}`."
     )

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stagedgpt.addition import Integers, Layout
-from stagedgpt.conventions import InputError, look_up
+from stagedgpt.errors import InputError, look_up
 from stagedgpt.recipes import ModelConfig
 
 # %% ../nbs/01_positions.ipynb #17868c1a
@@ -36,12 +36,8 @@ class Places:
     ANSWER: ClassVar[int] = 5
 
     def __getitem__(self, which: Any) -> Self:
-        return replace(
-            self,
-            **{
-                name: getattr(self, name)[which] for name in ("index", "role", "column", "predicts")
-            },
-        )
+        arrays = ("index", "role", "column", "predicts")
+        return replace(self, **{name: getattr(self, name)[which] for name in arrays})
 
 # %% ../nbs/01_positions.ipynb #ebfb0e95
 def places(width: int, layout: Layout) -> Places:
@@ -50,10 +46,8 @@ def places(width: int, layout: Layout) -> Places:
     role = [p.BOS, *[p.A] * width, p.PLUS, *[p.B] * width, p.EQUALS, *[p.ANSWER] * (width + 1)]
     operand = columns[:-1] if layout.reversed_operands else columns[-2::-1]
     answer, end = (columns, width + 1) if layout.reversed_answer else (columns[::-1], -1)
-    column, predicts = (
-        [-1, *operand, -1, *operand, -1, *answer],
-        [*[-2] * (2 * width + 2), *answer, end],
-    )
+    column = [-1, *operand, -1, *operand, -1, *answer]
+    predicts = [*[-2] * (2 * width + 2), *answer, end]
     return Places(np.arange(len(role)), np.array(role), np.array(column), np.array(predicts), width)
 
 # %% ../nbs/01_positions.ipynb #9c9a9656
@@ -87,7 +81,7 @@ class PositionScheme:
         "A short list that holds every key that token `index` sees. It only makes decoding faster."
         return None
 
-# %% ../nbs/01_positions.ipynb #09530fdc
+# %% ../nbs/01_positions.ipynb #f40e399c
 class _Absolute(PositionScheme):
     def ids(self, p: Places) -> list[Integers]:
         return [p.index]

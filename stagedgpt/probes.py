@@ -18,22 +18,25 @@ from stagedgpt.positions import places
 from stagedgpt.recipes import Recipe
 from stagedgpt.suites import Suite
 
-# %% ../nbs/01c_probes.ipynb #04fc766d
+# %% ../nbs/01c_probes.ipynb #1c3efb17
 def _at_step(model: GPT, problems: Problems, column: int, flag: Digits) -> dict[str, Mean]:
     "The margin and the attention at the step that predicts `column` of the answer."
-    p, truth = places(problems.width, model.config.layout), problems.answers()[:, column]
-    step, rows = int(p.index[p.predicts == column][0]), np.flatnonzero(flag != truth)
+    p = places(problems.width, model.config.layout)
+    truth = problems.answers()[:, column]
+    step = int(p.index[p.predicts == column][0])
+    rows = np.flatnonzero(flag != truth)
     seen = activations(model, problems)
     logits = seen["logits"][:, step].cpu().numpy()
     attention = seen[f"attention{model.config.layers - 1}"][:, :, step].mean(1).cpu().numpy()
-    operand, upper = np.isin(p.role, [p.A, p.B]), p.column == problems.width - 1
+    operand = np.isin(p.role, [p.A, p.B])
+    upper = p.column == problems.width - 1
     return {
         "flag_margin": mean_of(logits[rows, flag[rows]] - logits[rows, truth[rows]]),
         "attention_lower": mean_of(attention[rows] @ (operand & ~upper)),
         "attention_upper": mean_of(attention[rows] @ (operand & upper)),
     }
 
-# %% ../nbs/01c_probes.ipynb #983bf1a2
+# %% ../nbs/01c_probes.ipynb #a0bda8c0
 def _flag(model: GPT, suite: Suite, problems: Problems) -> dict[str, Mean]:
     c2 = problems.carries()[:, suite.digits]
     hundreds = _at_step(model, problems, suite.digits, flag=c2)

@@ -5,15 +5,14 @@
 # %% auto #0
 __all__ = ['SMALL', 'LARGE', 'ModelConfig', 'Optimiser', 'Phase', 'Recipe']
 
-# %% ../nbs/00e_recipes.ipynb #ead2109d
-import math
+# %% ../nbs/00e_recipes.ipynb #e90b1f63
 from collections.abc import Hashable
 from dataclasses import MISSING, dataclass, fields, is_dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Self
 
 from stagedgpt.addition import Layout
-from stagedgpt.conventions import InputError, instance, look_up, tuple_of, whole_number
+from stagedgpt.errors import InputError, instance, one_of, positive, tuple_of, whole_number
 from stagedgpt.fingerprints import fingerprint, is_ours
 from stagedgpt.packs import Corpus, Pack, build_corpus
 
@@ -41,18 +40,10 @@ class ModelConfig:
         return (self.context - 4) // 3
 
 
+#: The paper's smaller model: one layer of width 16.
 SMALL = ModelConfig()
+#: The paper's larger model: two layers of width 32.
 LARGE = ModelConfig(layers=2, width=32)
-
-# %% ../nbs/00e_recipes.ipynb #b9d02da6
-def positive(name: str, value: object, most: float = math.inf) -> float:
-    "`value` as a float, or an `InputError` that says what `name` must be."
-    if isinstance(value, Real) and not isinstance(value, bool):
-        number = float(value)
-        if 0 < number <= most and math.isfinite(number):
-            return number
-    limit = "" if most == math.inf else f" and at most {most:g}"
-    raise InputError(f"{name} must be a number above 0{limit}, got {value!r}")
 
 # %% ../nbs/00e_recipes.ipynb #c768417c
 @dataclass(frozen=True)
@@ -72,7 +63,7 @@ class Optimiser:
         if self.weight_decay != 0:
             positive("weight_decay", self.weight_decay)
         whole_number("batch", self.batch, 1)
-        look_up("loss", self.loss, dict.fromkeys(["answer", "sequence"]))
+        one_of("loss", self.loss, ["answer", "sequence"])
         object.__setattr__(self, "betas", tuple(self.betas))
         if len(self.betas) != 2 or not all(0 <= beta < 1 for beta in self.betas):
             raise InputError(f"betas must be two numbers from 0 to below 1, got {self.betas}")
@@ -133,7 +124,7 @@ class Recipe:
         return replace(self, phases=self.phases[:-1]) if len(self.phases) > 1 else None
 
     @property
-    def horizon(self) -> int:
+    def horizon(self) -> int:  # private
         "The length of the last phase's schedule, after scaling."
         return max(1, round(self.phases[-1].steps * self.scale))
 
@@ -145,6 +136,11 @@ class Recipe:
     def corpus(self, seed: int) -> Corpus:
         "The rows that the last phase trains on."
         return build_corpus([p for phase in self.phases for p in phase.packs], seed, self.digits)
+
+# %% ../nbs/00e_recipes.ipynb #cb57aa01
+def lineage(recipe: Recipe) -> list[Recipe]:
+    "The recipe cut off after each of its phases, the shortest first."
+    return [*lineage(recipe.trunk), recipe] if recipe.trunk else [recipe]
 
 # %% ../nbs/00e_recipes.ipynb #06c4d85a
 def canonical(value: object) -> Any:

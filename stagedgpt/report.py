@@ -5,12 +5,11 @@
 # %% auto #0
 __all__ = ['write_report']
 
-# %% ../nbs/11_report.ipynb #4ffc463f
+# %% ../nbs/11_report.ipynb #b05388b9
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from types import ModuleType
 
 import pandas as pd
 from matplotlib.figure import Figure as Canvas
@@ -19,34 +18,33 @@ from stagedgpt import controls, crossing, sensitivity
 from stagedgpt.backends.choice import Engine
 from stagedgpt.checks import causal, coverage, sign, timing
 from stagedgpt.claims import scorecard, scorecard_exhibits
-from stagedgpt.conventions import InputError
-from stagedgpt.exhibits import Exhibits, Figure, Finding, write_page
+from stagedgpt.errors import InputError
+from stagedgpt.exhibits import Exhibits, Figure, Finding
 from stagedgpt.figures import legend, panel
 from stagedgpt.files import Folder, check_writable, write_whole
+from stagedgpt.paper_claims import PAPER, VERDICT_SEEDS
 from stagedgpt.results import Results, seed_list
 from stagedgpt.runs import Store, published_folder
-from stagedgpt.stages import bridge, carry, layout, recomposition, splits, tens
 from stagedgpt.studies import load, replay_command, stored
 from stagedgpt.tables import LAYOUT, NO_INCARRY, THOUSANDS, Cell
+from stagedgpt.web_page import write_page
 
-# %% ../nbs/11_report.ipynb #28c6d546
-PAPER: dict[str, ModuleType] = {
-    m.STUDY.name: m for m in (splits, layout, carry, recomposition, bridge, tens)
-}
+# %% ../nbs/11_report.ipynb #9dd5e66c
 STUDIES = PAPER | {m.STUDY.name: m for m in (controls, sensitivity, crossing)}
+# The controls study answers these too, each in a section of its own.
 _QUESTIONS = {
     "tens-sign": sign,
     "coverage": coverage,
     "flag-causal": causal,
     "in-time": timing,
-}  # of the controls
+}
 
 
 def published_seeds(study: str) -> Sequence[int]:
     "The seeds of a study that ship with the package."
-    return range(20) if study in PAPER else list(STUDIES[study].STUDY.seeds)
+    return VERDICT_SEEDS if study in PAPER else list(STUDIES[study].STUDY.seeds)
 
-# %% ../nbs/11_report.ipynb #707a596b
+# %% ../nbs/11_report.ipynb #9e7f6ab5
 _RUNGS = {
     "layout": (
         "1. Layout: 049+007",
@@ -142,14 +140,14 @@ def write_report(
     backend: str = "auto",  # only runs from this backend
 ) -> Path:
     "Writes the report, and returns the path of its `index.html`."
-    source, folder = Store(published_folder() if store is None else store), Path(out).expanduser()
+    source = Store(published_folder() if store is None else store)
+    folder = Path(out).expanduser()
     if scale is None:
         scale = 1.0 if store is None else _only_scale(source)
     every, notes = _gather(source, scale, Engine(backend))
     check_writable([folder])
-    published = {
-        name: load(STUDIES[name].STUDY) for name in every if name in PAPER
-    }  # the paper's seeds
+    # at the paper's seed counts
+    published = {name: load(STUDIES[name].STUDY) for name in every if name in PAPER}
     shown = (
         every | published
         if store is None

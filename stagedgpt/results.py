@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Results']
 
-# %% ../nbs/02e3_results.ipynb #9f1aafcc
+# %% ../nbs/02e3_results.ipynb #ec309fa0
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,7 +13,7 @@ from typing import Any
 
 import pandas as pd
 
-from stagedgpt.conventions import InputError, look_up
+from stagedgpt.errors import InputError, look_up, one_of
 from stagedgpt.metrics import Mean
 from stagedgpt.model import GPT
 from stagedgpt.recipes import Recipe
@@ -27,10 +27,10 @@ class Results:
 
     study: str
     recipes: Mapping[str, Any]
-    records: Mapping[tuple[str, int], Record]  # by family and seed, with the study's scores only
-    store: Store
+    records: Mapping[tuple[str, int], Record]  # private: by family and seed
+    store: Store  # private
     scale: float = 1.0
-    beside: "Results | None" = field(default=None)  # the published runs, for comparison
+    beside: "Results | None" = field(default=None)  # private: the published runs, to compare
 
     @cached_property
     def seeds(self) -> list[int]:
@@ -99,8 +99,8 @@ class Results:
 
     def _cell(self, suite: str, metric: str) -> Mapping[tuple[str, int], Mean]:
         if self._means and (suite, metric) not in self._means:  # empty: every run diverged
-            look_up("suite", suite, dict.fromkeys(s for s, _ in self._means))
-            look_up("metric", metric, dict.fromkeys(m for s, m in self._means if s == suite))
+            one_of("suite", suite, (s for s, _ in self._means))
+            one_of("metric", metric, (m for s, m in self._means if s == suite))
         return self._means.get((suite, metric), {})
 
     def by_seed(self, suite: str, metric: str = "exact") -> pd.DataFrame:
@@ -112,7 +112,7 @@ class Results:
     def table(self, metric: str = "exact", pooled: bool = False) -> pd.DataFrame:
         "The mean over seeds, families by suites. `pooled` weighs each seed by its count of cases."
         if self._means:
-            look_up("metric", metric, dict.fromkeys(m for _, m in self._means))
+            one_of("metric", metric, (m for _, m in self._means))
         means = {}
         for suite in (s for s, m in self._means if m == metric):
             cell = self._cell(suite, metric)
@@ -128,7 +128,8 @@ class Results:
 
     def model(self, family: str, seed: int = 0) -> GPT:
         "The trained model of one run, on the CPU."
-        recipe, record = look_up("family", family, self.recipes), self.records.get((family, seed))
+        recipe = look_up("family", family, self.recipes)
+        record = self.records.get((family, seed))
         weights = self.store.weights(record) if record else None
         if not isinstance(recipe, Recipe) or weights is None:
             raise InputError(

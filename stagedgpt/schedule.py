@@ -17,7 +17,7 @@ from tqdm import tqdm
 
 from stagedgpt.backends.choice import Engine, engine_for, matching
 from stagedgpt.backends.stacked import stack_key
-from stagedgpt.conventions import InputError
+from stagedgpt.errors import InputError
 from stagedgpt.files import check_writable
 from stagedgpt.jobs import Job, Measure, blank_record, has, perform
 from stagedgpt.recipes import Recipe
@@ -100,10 +100,8 @@ class Schedule:
     def job(self, run: Run) -> Job | None:
         "The job for a ready run, or None if it needs none."
         (recipe, seed), source = run, self._source(run)
-        engine, measures = (
-            engine_for(recipe, self.engine),
-            sorted(self.todo[run], key=lambda m: m.name),
-        )
+        engine = engine_for(recipe, self.engine)
+        measures = sorted(self.todo[run], key=lambda m: m.name)
         if record := finished(self.store, recipe, seed, [engine], measures, whole=True):
             self.keep(run, record)  # another replay got there first
         elif source and self.own[source].diverged:
@@ -127,7 +125,7 @@ class Schedule:
         self.own[run] = record
         self.records.setdefault(run, record)
 
-# %% ../nbs/02e2_schedule.ipynb #84ef7c47
+# %% ../nbs/02e2_schedule.ipynb #08a136d6
 def carry_out(
     plan: Schedule, workers: int | None, executor: Executor | None, progress: bool
 ) -> None:

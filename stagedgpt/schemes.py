@@ -25,6 +25,7 @@ class ColumnRelative(PositionScheme):
     above: int = 0
 
     def relation(self, query: Places, key: Places) -> Integers:
+        "The table above; -1 hides a key."
         depth = query.predicts + self.above - key.column  # 0 in the window's highest column
         operand = np.isin(key.role, [key.A, key.B]) & (query.predicts > -2)
         near = operand & (depth >= 0) & (depth <= self.above + self.below)
@@ -32,6 +33,7 @@ class ColumnRelative(PositionScheme):
         return np.select(cases, [0, 1, 2 + depth], -1 if self.hard else 3 + self.above + self.below)
 
     def window(self, p: Places, index: int) -> list[int] | None:
+        "The indices of the keys in the window."
         if not self.hard:
             return None
         k = int(p.predicts[index])
@@ -48,9 +50,11 @@ class PositionCoupling(PositionScheme):
     random_start: bool = True
 
     def offsets(self, width: int) -> int:
+        "As many starts as leave room for the sum."
         return max(1, self.digits - width + 1) if self.random_start else 1
 
     def ids(self, p: Places) -> list[Integers]:
+        "One id for each significance."
         return [np.where(p.role == p.BOS, 0, 1 + p.offset + p.width - p.column)]
 
 # %% ../nbs/09e_schemes.ipynb #d53e1bb6
@@ -62,9 +66,11 @@ class Abacus(PositionScheme):
     offset_per_batch: ClassVar[bool] = True
 
     def offsets(self, width: int) -> int:
+        "The same number at any width."
         return self.shifts
 
     def ids(self, p: Places) -> list[Integers]:
+        "The column, counted from 1; symbols share 0."
         return [np.where(p.column < 0, 0, 1 + p.offset + p.column)]
 
 # %% ../nbs/09e_schemes.ipynb #0e7ee3f7
@@ -75,6 +81,7 @@ class RoPE(PositionScheme):
     base: float = 10_000
 
     def angles(self, p: Places, pairs: int) -> NDArray[Any]:
+        "The index times a frequency that falls with each pair."
         return np.outer(p.index, self.base ** (-np.arange(pairs) / pairs))
 
 
@@ -83,5 +90,6 @@ class ALiBi(PositionScheme):
     "Attention with linear biases."
 
     def bias(self, query: Places, key: Places, heads: int) -> NDArray[Any]:
+        "Minus the distance, times a slope that falls with each head."
         slopes = np.exp2(-8 * np.arange(1, heads + 1) / heads)
         return np.asarray(slopes[:, None, None] * (key.index - query.index))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Study', 'run', 'load', 'train']
 
-# %% ../nbs/02e_studies.ipynb #3089ebe5
+# %% ../nbs/02e_studies.ipynb #9e27202a
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
@@ -13,13 +13,24 @@ from itertools import islice
 from typing import Protocol, cast
 
 from stagedgpt.backends.choice import Engine, available, engine_for, matching
-from stagedgpt.conventions import MAX_SEED, InputError, instance, look_up, tuple_of, whole_number
+from stagedgpt.errors import (
+    MAX_SEED,
+    MAX_SEEDS,
+    OUR_STUDIES,
+    PAPER_STUDIES,
+    InputError,
+    instance,
+    look_up,
+    positive,
+    tuple_of,
+    whole_number,
+)
 from stagedgpt.files import Folder, check_writable, notify
 from stagedgpt.frames import table_sizes
 from stagedgpt.jobs import Job, Measure, blank_record, perform
 from stagedgpt.model import GPT
 from stagedgpt.probes import Probe
-from stagedgpt.recipes import Recipe, canonical, positive
+from stagedgpt.recipes import Recipe, canonical, lineage
 from stagedgpt.results import Results, seed_list, seed_ranges
 from stagedgpt.runs import Record, Store, published_folder
 from stagedgpt.schedule import Run, Schedule, carry_out, finished
@@ -32,7 +43,6 @@ class Baseline(Protocol):
     def scores(self, seed: int) -> dict[str, dict[str, tuple[float, int]]]: ...
 
 
-MAX_SEEDS = 10_000
 _RULES = Engine("rules", "cpu")  # what a baseline's record names as its engine
 
 # %% ../nbs/02e_studies.ipynb #ff02765b
@@ -46,7 +56,7 @@ class Study:
     suites: Sequence[AnySuite] = field(default_factory=ladder)
     probes: Sequence[Probe] = ()
     extra_suites: Mapping[str, Sequence[AnySuite]] = field(default_factory=dict)  # by family
-    baselines: Mapping[str, Baseline] = field(default_factory=dict)
+    baselines: Mapping[str, Baseline] = field(default_factory=dict)  # private
 
 # %% ../nbs/02e_studies.ipynb #f15d8132
 def _seeds(seeds: Iterable[int]) -> list[int]:
@@ -190,12 +200,15 @@ def run(
     asked = Engine(backend, device)
     return run_all([study], seeds, Store(store), scale, asked, workers, executor, progress)[0]
 
-# %% ../nbs/02e_studies.ipynb #976de1db
+# %% ../nbs/02e_studies.ipynb #17886205
 def stored(
     study: Study, seeds: Iterable[int], store: Store, scale: float, asked: Engine
 ) -> tuple[Results, list[int]]:
     "The results for those of `seeds` that are complete, and the seeds that are only partly there."
-    families, measures, records, partial = _families(study, scale), _measures(study), {}, []
+    families = _families(study, scale)
+    measures = _measures(study)
+    records = {}
+    partial = []
     for seed in seeds:
         found = {}
         for name, family in families.items():
@@ -224,8 +237,7 @@ def replay_command(study: Study, seeds: Sequence[int], store: Store, scale: floa
 # %% ../nbs/02e_studies.ipynb #a7219d38
 def load(
     study: Study,
-    seeds: Iterable[int]
-    | None = None,  # default: the study's own, or with a store all finished ones
+    seeds: Iterable[int] | None = None,  # default: the study's, or all finished in a store
     store: Folder | None = None,  # default: the published runs
     *,
     scale: float = 1.0,  # the scale that the runs were trained at
@@ -234,10 +246,8 @@ def load(
 ) -> Results:
     "The stored runs of `study`. A missing run is an error that says how to make it."
     _families(study, scale)
-    source, discover = (
-        Store(published_folder() if store is None else store),
-        seeds is None and store is not None,
-    )
+    source = Store(published_folder() if store is None else store)
+    discover = seeds is None and store is not None
     wanted = source.seeds() if discover else _seeds(study.seeds if seeds is None else seeds)
     results, partial = stored(study, wanted, source, scale, Engine(backend, device))
     missing = sorted(set(wanted) - set(results.seeds))
@@ -245,9 +255,10 @@ def load(
         missing = [] if results.seeds else partial or _seeds(study.seeds)
     if missing:
         where = "the published runs lack" if store is None else f"{source.folder} lacks"
-        command = replay_command(study, missing, source, scale)
+        ours = study.name in PAPER_STUDIES + OUR_STUDIES  # the command line knows no others
+        command = f", or `{replay_command(study, missing, source, scale)}`" if ours else ""
         raise InputError(
-            f"{where} {study.name} at {seed_list(missing)}: train with sg.run, or `{command}`"
+            f"{where} {study.name} at {seed_list(missing)}: train with sg.run{command}"
         )
     if partial:
         notify(f"{study.name}: unfinished and left out: {seed_list(partial)}")
@@ -264,12 +275,14 @@ def train(
     "A model trained by `recipe`, on the device that trained it."
     if not isinstance(recipe, Recipe):
         raise InputError(f"expected a Recipe, such as STUDY.recipes['base']; got {recipe!r}")
-    engine, weights = engine_for(recipe, available(Engine(backend, device))), None
-    for count in range(1, len(recipe.phases) + 1):
-        part = replace(recipe, phases=recipe.phases[:count])
+    engine = engine_for(recipe, available(Engine(backend, device)))
+    weights = None
+    for part in lineage(recipe):
         job = Job(part, blank_record(part, _seeds([seed])[0], engine), start=weights)
         ((_, weights),) = perform([job], engine)
         if weights is None:
-            raise InputError(f"training diverged in phase {count}: lower the learning rate")
+            raise InputError(
+                f"training diverged in phase {len(part.phases)}: lower the learning rate"
+            )
     assert weights is not None
     return GPT(recipe.model, weights).to(engine.device)

@@ -12,8 +12,9 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from stagedgpt.addition import Problems, identities, joined
-from stagedgpt.conventions import look_up, stream, whole_number
+from stagedgpt.addition import Problems, distinct, identities, joined
+from stagedgpt.errors import look_up, whole_number
+from stagedgpt.streams import stream
 
 # %% ../nbs/00a_suites.ipynb #0b0176a1
 SUITE_SIZE = 1000
@@ -25,12 +26,13 @@ _NAMES = {  # rung: its code name for operands of this width
     "thousands": "true{}_thousands_carry",
 }
 
-# %% ../nbs/00a_suites.ipynb #04fa3fb7
+# %% ../nbs/00a_suites.ipynb #15efbc59
 @lru_cache(maxsize=64)
 def _draw(rung: str, digits: int, seed: int) -> Problems:
     if rung == "layout":
         return _draw("in_support", digits, seed).padded(digits + 1)
-    rng, width = stream(seed, "suite", rung, digits), digits + (rung != "in_support")
+    rng = stream(seed, "suite", rung, digits)
+    width = digits + (rung != "in_support")
     found = Problems.from_pairs([], width)
     while len(found) < SUITE_SIZE:
         new = Problems(*rng.randint(0, 10, (2, 4 * SUITE_SIZE, width), dtype=np.uint8))
@@ -38,9 +40,7 @@ def _draw(rung: str, digits: int, seed: int) -> Problems:
             c2, c3 = new.carries()[:, -2:].T == 1
             fits = {"no_incarry": ~c2 & ~c3, "incarry": c2 & ~c3, "thousands": c3}[rung]
             new = new[fits & (new.a[:, -1] > 0) & (new.b[:, -1] > 0)]
-        found = joined(found, new)
-        one_of_each = {problem: row for row, problem in enumerate(identities(found))}
-        found = found[np.array(list(one_of_each.values()))]
+        found = distinct(joined(found, new))
     return found[:SUITE_SIZE]
 
 # %% ../nbs/00a_suites.ipynb #b665afd9

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/02f0_tables.ipynb #d738f213
+# %% ../nbs/02f0_tables.ipynb #46923c86
 import math
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from stagedgpt.exhibits import Table
+from stagedgpt.exhibits import Finding, Table, listed
 from stagedgpt.results import Results, per_seed, seed_list
 from stagedgpt.runs import published_folder
 from stagedgpt.suites import ladder
@@ -50,6 +50,8 @@ def number(value: float, metric: str = "exact") -> str:
         return "–"
     if "margin" in metric or "delta" in metric:
         return f"{value:+.1f}" if "margin" in metric else f"{value:+.3f}"
+    if 0.99995 <= value < 1:  # would round to a perfect score
+        return ">0.9999"
     return f"{value:.4f}" if 0 < abs(value) < 0.01 or 0.999 < value < 1 else f"{value:.3f}"
 
 # %% ../nbs/02f0_tables.ipynb #44ad8999
@@ -67,6 +69,11 @@ def values(results: Results, cell: Cell) -> "pd.Series[float]":
 def mean(results: Results, family: str, suite: str, metric: str = "exact") -> str:
     "A mean over seeds, for a sentence."
     return number(values(results, Cell(family, suite, metric)).mean(), metric)
+
+
+def means(results: Results, family: str, metric: str = "exact") -> str:
+    "The means on the three true 3-digit suites, for a sentence."
+    return listed(mean(results, family, suite, metric) for suite in UPPER.values())
 
 
 def _shown(results: Results, cell: Cell, pooled: bool) -> str:
@@ -119,12 +126,10 @@ def grid(
     by_seed = (
         pd.DataFrame(each, columns=[heading, "seed", *columns]) if len(results.seeds) > 1 else None
     )
-    return Table(
-        title,
-        f"{caption} {_described(results)}",
-        pd.DataFrame(summary, columns=[heading, "from", *columns]),
-        by_seed,
-    )
+    frame = pd.DataFrame(summary, columns=[heading, "from", *columns])
+    if frame["from"].nunique() == 1:  # the caption says whose they are
+        del frame["from"]
+    return Table(title, f"{caption} {_described(results)}", frame, by_seed)
 
 
 def family_grid(
@@ -189,3 +194,18 @@ def compared(results: Results, first: str, second: str, suite: str, metric: str 
     word = "better" if d.low > 0 else "worse" if d.high < 0 else "not clearly different"
     word = word if d.n > 1 else "untested with one seed"
     return f"{word} ({d.mean:+.3f})"
+
+# %% ../nbs/02f0_tables.ipynb #eb4a7f99
+def mistake(results: Results, family: str, suite: str, residual: bool = False) -> Finding:
+    "The first seed's first wrong answer; with `residual`, the first whose top digits are right."
+    seed = results.seeds[0]
+    wrong = (
+        results.records[family, seed].errors.get(suite, {}).get("residual" if residual else "wrong")
+    )
+    if not wrong:
+        return Finding(f"Seed {seed} of `{family}` has no wrong answer to show.")
+    prompt, _, answer = wrong[0].partition("=")
+    truth = str(sum(map(int, prompt.split("+")))).zfill(len(answer))
+    return Finding(
+        f"Asked `{prompt}=`, seed {seed} of `{family}` answers `{answer}`. The sum is `{truth}`."
+    )

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/02e1_workers.ipynb #d179097c
+# %% ../nbs/02e1_workers.ipynb #d350172b
 import os
 import signal
 import threading
@@ -18,7 +18,7 @@ from typing import Any
 import loky
 import psutil
 
-from stagedgpt.conventions import InputError
+from stagedgpt.errors import InputError, missing_extra
 
 # %% ../nbs/02e1_workers.ipynb #cb25c02a
 class _Here(Executor):
@@ -81,9 +81,7 @@ def dask_workers(address: str) -> Iterator[Executor]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise InputError(
-            '--scheduler needs Dask: run pip install ".[dask]" in the stagedgpt checkout'
-        ) from error
+        raise missing_extra("--scheduler", "dask", "distributed") from error
     try:
         client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:

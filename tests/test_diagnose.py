@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stagedgpt as sg
-from stagedgpt.answer_files import ladder_rows
+from stagedgpt.asking import ladder_rows
 from stagedgpt.cli import main
 
 ROWS = [("49", "07", "056"), ("049", "007", "0056"), ("782", "289", "1071"), ("241", "320", "")]

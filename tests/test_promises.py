@@ -6,30 +6,29 @@ from pathlib import Path
 from pkgutil import walk_packages
 
 import pytest
+from interface import example, ledger, public_names
 
 import stagedgpt as sg
 from stagedgpt.stages import recomposition
 
 HERE = Path(__file__).parent
-UNPROMISED = ("stagedgpt._", "stagedgpt.backends", "stagedgpt.training")
 
 
-def public_names():
-    names = {f"stagedgpt.{name}": getattr(sg, name) for name in sg.__all__}
-    for module in walk_packages(sg.__path__, "stagedgpt."):
-        if not module.name.startswith(UNPROMISED):
-            loaded = import_module(module.name)
-            names |= {
-                f"{module.name}.{n}": getattr(loaded, n) for n in getattr(loaded, "__all__", ())
-            }
-    return names
+def test_the_interface_is_the_listed_one():
+    """Add to the list on purpose. Never take a released line off it."""
+    assert ledger() == (HERE / "public_interface.txt").read_text().splitlines()
 
 
-def test_the_public_names_are_the_listed_ones():
-    """Add to the list on purpose. Never take a released name off it."""
-    names = public_names()
-    assert sorted(names) == (HERE / "public_names.txt").read_text().split()
-    assert [name for name, thing in names.items() if callable(thing) and not thing.__doc__] == []
+def test_the_modules_export_just_those_names():
+    modules = [import_module(m.name) for m in walk_packages(sg.__path__, "stagedgpt.")]
+    exported = {(m.__name__, name) for m in modules for name in getattr(m, "__all__", ())}
+    assert exported == {(n.module, n.name) for n in public_names() if "." not in n.name}
+    assert {(getattr(sg, name).__module__, name) for name in sg.__all__} <= exported
+
+
+def test_every_public_name_has_a_docstring_and_an_example():
+    assert [n.name for n in public_names() if not n.doc] == []
+    assert [n.name for n in public_names() if not example(n)] == []
 
 
 @pytest.mark.parametrize("written", sorted(HERE.glob("stores/*")), ids=lambda path: path.name)

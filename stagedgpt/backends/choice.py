@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/02c0_backends.ipynb #0fc057c6
+# %% ../../nbs/02c0_backends.ipynb #98fb17c5
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -14,7 +14,7 @@ from typing import NamedTuple
 import torch
 
 from stagedgpt.backends.stacked import train_stacked
-from stagedgpt.conventions import InputError, look_up
+from stagedgpt.errors import BACKENDS, DEVICES, InputError, one_of
 from stagedgpt.frames import adds_vectors_only
 from stagedgpt.model import Weights
 from stagedgpt.recipes import Recipe
@@ -39,8 +39,8 @@ ENGINES = (
 
 def matching(asked: Engine) -> list[Engine]:
     "The engines that fit a request, the preferred one first."
-    look_up("backend", asked.backend, dict.fromkeys(["auto", "reference", "cpu", "stacked"]))
-    look_up("device", asked.device, dict.fromkeys(["auto", "cpu", "cuda"]))
+    one_of("backend", asked.backend, BACKENDS)
+    one_of("device", asked.device, DEVICES)
     if asked == ("cpu", "cuda"):
         raise InputError(
             "the cpu backend cannot run on device cuda: use backend stacked or reference"
@@ -54,7 +54,8 @@ def matching(asked: Engine) -> list[Engine]:
 
 def available(asked: Engine, local: bool = True) -> Engine:
     "The engine to train with. Other machines are taken to have a GPU only if cuda is asked for."
-    engines, gpu = matching(asked), local and asked.device != "cpu" and torch.cuda.is_available()
+    engines = matching(asked)
+    gpu = local and asked.device != "cpu" and torch.cuda.is_available()
     if asked.device == "cuda" and local and not gpu:
         raise InputError(
             "device cuda was asked for, but torch finds no GPU here: use device cpu or auto"

@@ -112,7 +112,9 @@ def _rounded_up(count: int) -> int:
 
 
 def _matrices(config: ModelConfig) -> _Matrices:
-    n, d, inputs = config.layers, config.width, _rounded_up(TOKENS + table_sizes(config)[0])
+    n = config.layers
+    d = config.width
+    inputs = _rounded_up(TOKENS + table_sizes(config)[0])
     shapes = [
         (d, inputs),
         (n, d, d),
@@ -173,7 +175,7 @@ def _data(lesson: Lesson) -> _Data:
         entries, targets, widths, span, one_hot, in_order, members, block[0], block[1], config.heads
     )
 
-# %% ../../nbs/02b_cpu_kernel.ipynb #b5bfc8b7
+# %% ../../nbs/02b_cpu_kernel.ipynb #2841ca84
 @compiled
 def _fill_table(w: _Matrices, t: _Table, dt: _Table, data: _Data) -> None:
     rows = len(data.one_hot)
@@ -207,7 +209,7 @@ def _zero(matrix: Floats) -> None:
         for j in range(0, matrix.shape[1], LANES):
             put(matrix, i, j, splat(0))
 
-# %% ../../nbs/02b_cpu_kernel.ipynb #052997e7
+# %% ../../nbs/02b_cpu_kernel.ipynb #bf506ba4
 @compiled
 def _forward(
     w: _Matrices, v: _Values, t: _Table, data: _Data, scored: int, hi: int, groups: int
@@ -229,7 +231,7 @@ def _forward(
         linear(w.down[n], v.hidden[n], v.x, lo, hi, ADD)
     linear(w.unembed, v.x, v.logits, scored, hi, SET)
 
-# %% ../../nbs/02b_cpu_kernel.ipynb #f57805e7
+# %% ../../nbs/02b_cpu_kernel.ipynb #79c48aee
 @compiled
 def _backward(
     w: _Matrices,
@@ -265,20 +267,21 @@ def _backward(
             linear_backward(w.query[n], dw.query[n], normed, dnormed, dq, lo, hi, ADD)
             norm_backward(normed, d.x, dnormed, 0, hi)
 
-# %% ../../nbs/02b_cpu_kernel.ipynb #a1d9a900
+# %% ../../nbs/02b_cpu_kernel.ipynb #ba302769
 @compiled
 def _deal(data: _Data, start: int, stop: int, length: int) -> int:
     "Deals members `start` to `stop` into lanes. Returns the rows for each position."
     groups = (stop - start + LANES - 1) // LANES
     for slot in range(groups * LANES):
-        example, real = data.members[min(start + slot, stop - 1)], start + slot < stop
+        example = data.members[min(start + slot, stop - 1)]
+        real = start + slot < stop
         for position in range(length):
             row, lane = position * groups + slot // LANES, slot % LANES
             data.block_entries[row, lane] = data.entries[example, position]
             data.block_targets[row, lane] = data.targets[example, position] if real else -1
     return groups
 
-
+# %% ../../nbs/02b_cpu_kernel.ipynb #244263b2
 @compiled
 def _gradient(
     w: _Matrices,
@@ -311,7 +314,7 @@ def _gradient(
     _table_backward(w, dw, t, dt, data)
     return loss
 
-
+# %% ../../nbs/02b_cpu_kernel.ipynb #1ad5b3a7
 @compiled
 def _adam(
     w: Floats, dw: Floats, moments: Floats, betas: tuple[float, float], schedule: Floats
@@ -362,7 +365,9 @@ class Kernel:
     "The arrays of one lesson. After `train`, they hold the last step's gradient and last block."
 
     def __init__(self, lesson: Lesson) -> None:
-        config, self.lesson, self.data = lesson.recipe.model, lesson, _data(lesson)
+        config = lesson.recipe.model
+        self.lesson = lesson
+        self.data = _data(lesson)
         self.w, self.dw = _matrices(config), _matrices(config)
         length = lesson.rows.inputs.shape[1]
         self.v, self.d = _values(config, length, config.layers), _values(config, length, layers=1)
@@ -374,11 +379,10 @@ class Kernel:
     def train(self) -> tuple[Weights, Losses]:
         "What `train_reference` gives for the lesson."
         recipe, done = self.lesson.recipe, 0
-        schedule, losses = adam_schedule(recipe), np.zeros(recipe.steps, np.float32)
-        moments, betas = (
-            aligned_zeros(2, self.w.flat.size),
-            tuple(map(float, recipe.optimiser.betas)),
-        )
+        schedule = adam_schedule(recipe)
+        losses = np.zeros(recipe.steps, np.float32)
+        moments = aligned_zeros(2, self.w.flat.size)
+        betas = tuple(map(float, recipe.optimiser.betas))
         arrays = (self.w, self.dw, self.v, self.d, self.t, self.dt, self.data, moments)
         for batches in self.lesson.batches(block=50):  # short blocks let Ctrl-C through
             _steps()(*arrays, betas, batches, schedule[done:], losses[done:])

@@ -6,7 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/08d_flag_causal.ipynb #cb6184b2
-from stagedgpt.exhibits import Exhibits, Finding, Table
+from stagedgpt.exhibits import Exhibits, Findings, Table
 from stagedgpt.figures import family_figure
 from stagedgpt.results import Results
 from stagedgpt.stats import Estimate, estimate
@@ -72,11 +72,15 @@ def exhibits(results: Results) -> Exhibits:
             "share",
             _FAMILIES,
         ),
-        "finding": Finding(
-            f"{answer} In `base`, flipping c2 moves the digit in {said['base'][0]} of the "
-            f"problems, and by the right amount in {said['base'][1]}. Changing the hundreds moves "
-            f"it in {said['base'][2]}, and rightly in {said['base'][3]}. After the probe pack, "
-            f"the digit follows the hundreds in {said['probe_all'][3]} and the carry in "
-            f"{said['probe_all'][1]}."
+        "finding": Findings(
+            {
+                answer: (
+                    f"In `base`, flipping c2 moves the digit in {said['base'][0]} of the "
+                    f"problems, and by the right amount in {said['base'][1]}. Changing the "
+                    f"hundreds moves it in {said['base'][2]}, and rightly in {said['base'][3]}. "
+                    "After the probe pack, the digit follows the hundreds in "
+                    f"{said['probe_all'][3]} and the carry in {said['probe_all'][1]}."
+                )
+            }
         ),
     }

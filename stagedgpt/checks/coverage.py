@@ -6,13 +6,13 @@
 __all__ = []
 
 # %% ../../nbs/08c_coverage.ipynb #23056632
-from stagedgpt.exhibits import Exhibits, Finding
+from stagedgpt.exhibits import Exhibits, Findings
 from stagedgpt.figures import family_figure
 from stagedgpt.results import Results
 from stagedgpt.stats import estimate
 from stagedgpt.tables import THOUSANDS, Cell, grid, mean, values
 
-# %% ../../nbs/08c_coverage.ipynb #1adcee75
+# %% ../../nbs/08c_coverage.ipynb #0671c960
 _FAMILIES = (
     "carry/probe_all",
     "recomposition/ctrl3",
@@ -69,16 +69,24 @@ def exhibits(results: Results) -> Exhibits:
             "share",
             _FAMILIES[3:],
         ),
-        "finding": Finding(
-            f"{answer} Covered transitions are clearly ahead in {clear} of the {len(gaps)} "
-            "families from the paper. From the bridge's `ctrl3` to `tenspolarity`, coverage goes "
-            f"from {first['covered_share']} to {last['covered_share']}. The tens accuracy goes "
-            f"from {first['tens_right_covered']} to {last['tens_right_covered']} where covered, "
-            f"and from {first['tens_right_uncovered']} to {last['tens_right_uncovered']} where "
-            f"not. The change in coverage alone would give {explained:.0%} of the whole gain. The "
-            f"tens-only share is {first['tens_only_share']} already in the bridge's `ctrl3`, "
-            "before the repair that the paper credits with narrowing the error; in the small "
-            "model's `ctrl3` it is "
-            f"{mean(results, 'recomposition/ctrl3', THOUSANDS, 'tens_only_share')}."
+        "finding": Findings(
+            {
+                answer: (
+                    f"Covered transitions are clearly ahead in {clear} of the {len(gaps)} "
+                    "families from the paper. From the bridge's `ctrl3` to `tenspolarity`, "
+                    f"coverage goes from {first['covered_share']} to {last['covered_share']}. The "
+                    f"tens accuracy goes from {first['tens_right_covered']} to "
+                    f"{last['tens_right_covered']} where covered, and from "
+                    f"{first['tens_right_uncovered']} to {last['tens_right_uncovered']} where "
+                    f"not. The change in coverage alone would give {explained:.0%} of the whole "
+                    "gain."
+                ),
+                "Are the errors tens-only from the start?": (
+                    f"The tens-only share is {first['tens_only_share']} already in the bridge's "
+                    "`ctrl3`, before the repair that the paper credits with narrowing the error; "
+                    "in the small model's `ctrl3` it is "
+                    f"{mean(results, 'recomposition/ctrl3', THOUSANDS, 'tens_only_share')}."
+                ),
+            }
         ),
     }

@@ -5,21 +5,21 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/08b_tens_sign.ipynb #21a8d8fb
+# %% ../../nbs/08b_tens_sign.ipynb #6325370f
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from stagedgpt.exhibits import GREEN, PINK, Exhibits, Figure, Finding, Table
+from stagedgpt.exhibits import GREEN, PINK, Exhibits, Figure, Findings, Table
 from stagedgpt.figures import legend, panel
 from stagedgpt.results import Results, portion, seed_list
 from stagedgpt.stats import estimate
 from stagedgpt.suites import ladder
 from stagedgpt.tables import THOUSANDS, Cell
 
-# %% ../../nbs/08b_tens_sign.ipynb #fa64560a
+# %% ../../nbs/08b_tens_sign.ipynb #6b00bf4e
 _DIGITS = np.arange(10)
 _NULLS = {  # the mean of predicted minus true, for each true digit
     "any wrong digit": (45 - _DIGITS) / 9 - _DIGITS,
@@ -33,7 +33,7 @@ def _null(name: str, c2: int, seeds: list[int]) -> float:
     true = np.concatenate([p.answers()[p.carries()[:, 2] == c2, 1] for p in suites])
     return float(_NULLS[name][true].mean())
 
-# %% ../../nbs/08b_tens_sign.ipynb #2c2ed99d
+# %% ../../nbs/08b_tens_sign.ipynb #f2869cf0
 def _around(counts: NDArray[Any]) -> float:
     "The mean error on the circle, from counts by (true, predicted) digit."
     steps = np.array([0, 1, 2, 3, 4, 0, -4, -3, -2, -1])[(_DIGITS - _DIGITS[:, None]) % 10]
@@ -79,7 +79,10 @@ def _draw_circle(results: Results, canvas: Any) -> None:
 # %% ../../nbs/08b_tens_sign.ipynb #13cf3e73
 def exhibits(controls: Results) -> Exhibits:
     "Figure 4 beside its nulls, the errors on the circle, and what they show."
-    results, rows, said, counted = portion(controls, "tens/", "tens"), [], [], []
+    results = portion(controls, "tens/", "tens")
+    rows = []
+    said = []
+    counted = []
     for c2 in (0, 1):
         plain = estimate(results.by_seed(THOUSANDS, f"tens_delta_c2_{c2}")["ctrl4"])
         circle = estimate([_around(counts[c2]) for counts in _counts(results, "ctrl4")])
@@ -132,10 +135,14 @@ def exhibits(controls: Results) -> Exhibits:
                 ],
             ),
         ),
-        "finding": Finding(
-            f"{answer} For c2 = 0 and c2 = 1 the plain mean errors are {rows[0][1]} and "
-            f"{rows[1][1]}. Errors with no direction would give {rows[0][2]} and {rows[1][2]}, or "
-            f"as slips of one {rows[0][3]} and {rows[1][3]}. On the circle the means are "
-            f"{rows[0][4]} and {rows[1][4]}."
+        "finding": Findings(
+            {
+                answer: (
+                    f"For c2 = 0 and c2 = 1 the plain mean errors are {rows[0][1]} and "
+                    f"{rows[1][1]}. Errors with no direction would give {rows[0][2]} and "
+                    f"{rows[1][2]}, or as slips of one {rows[0][3]} and {rows[1][3]}. On the "
+                    f"circle the means are {rows[0][4]} and {rows[1][4]}."
+                )
+            }
         ),
     }

@@ -5,19 +5,19 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/08e_in_time.ipynb #dc734fdf
+# %% ../../nbs/08e_in_time.ipynb #2484cf6c
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from stagedgpt.exhibits import BLUE, GREEN, GREY, ORANGE, PINK, Exhibits, Figure, Finding, Table
+from stagedgpt.exhibits import BLUE, GREEN, GREY, ORANGE, PINK, Exhibits, Figure, Findings, Table
 from stagedgpt.figures import curve, log_axis
 from stagedgpt.results import Results, seed_list
 from stagedgpt.tables import IN_SUPPORT, LAYOUT, THOUSANDS, Cell, values
 
-# %% ../../nbs/08e_in_time.ipynb #050f21a9
+# %% ../../nbs/08e_in_time.ipynb #a427e608
 _RUNGS = {
     "2-digit sums": (IN_SUPPORT, "exact"),
     "layout": (LAYOUT, "exact"),
@@ -87,9 +87,13 @@ def exhibits(results: Results) -> Exhibits:
             "The number of seeds that pass two rungs in that order.",
             pd.DataFrame(rows, columns=["order", "holds", "tied", "reversed"]),
         ),
-        "finding": Finding(
-            f"{answer} Of the three orderings in the table, the number that hold in at least four "
-            f"seeds out of five is {sum(holds)}. By the median step at which they are passed, the "
-            f"rungs come as: {order}."
+        "finding": Findings(
+            {
+                answer: (
+                    f"Orderings that hold in at least 80% of the seeds: {sum(holds)} of "
+                    f"{len(holds)}. By the median step at which they are passed, the rungs come "
+                    f"as: {order}."
+                )
+            }
         ),
     }

@@ -1,0 +1,109 @@
+"""The package's public names, read from the notebooks, for the site and for the tests.
+
+`python tools/interface.py` prints them as `tests/public_interface.txt` lists them.
+"""
+
+import ast
+import copy
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import stagedgpt
+from stagedgpt.cli import _parser
+
+NOTEBOOKS = sorted((Path(__file__).resolve().parent.parent / "nbs").glob("*.ipynb"))
+
+
+@dataclass(frozen=True)
+class Name:
+    """A public function, class, constant, method or property."""
+
+    module: str
+    name: str  # with its class in front, if it has one
+    arguments: str
+    doc: str
+    notebook: Path
+
+
+@cache
+def code_cells(notebook: Path) -> list[str]:
+    cells = json.loads(notebook.read_bytes())["cells"]
+    return ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
+
+
+def _marked_private(node: ast.stmt, lines: list[str]) -> bool:
+    last = node.body[0].lineno - 1 if hasattr(node, "body") else node.end_lineno
+    return any("# private" in line for line in lines[node.lineno - 1 : last])
+
+
+def _arguments(node: ast.FunctionDef | ast.ClassDef, lines: list[str]) -> str:
+    """The names and defaults that a caller relies on; for a class, its fields."""
+    if isinstance(node, ast.ClassDef):
+        fields = [
+            ast.unparse(field.target) + (f"={ast.unparse(field.value)}" if field.value else "")
+            for field in node.body
+            if isinstance(field, ast.AnnAssign) and not _marked_private(field, lines)
+        ]
+        return f"({', '.join(fields)})" if fields else ""
+    arguments = copy.deepcopy(node.args)
+    for argument in ast.walk(arguments):
+        argument.annotation = None
+    return f"({ast.unparse(arguments)})"
+
+
+def _defined(body: list[ast.stmt], lines: list[str], owner: str = "") -> Iterator[tuple[str, ...]]:
+    for node in body:
+        if isinstance(node, ast.Assign) and not owner:
+            above = lines[node.lineno - 2]
+            yield ast.unparse(node.targets[0]), "", above[3:] if above.startswith("#: ") else ""
+        elif isinstance(node, ast.FunctionDef | ast.ClassDef) and not _marked_private(node, lines):
+            yield owner + node.name, _arguments(node, lines), ast.get_docstring(node) or ""
+            if isinstance(node, ast.ClassDef):
+                yield from _defined(node.body, lines, f"{node.name}.")
+
+
+def public_names() -> Iterator[Name]:
+    for notebook in NOTEBOOKS:
+        module = re.search(r"default_exp (\S+)", "\n".join(code_cells(notebook)))
+        for cell in filter(re.compile(r"#\| exports?\n").match, code_cells(notebook)):
+            for name, *about in _defined(ast.parse(cell).body, cell.splitlines()):
+                if not re.search(r"(^|\.)[_(]", name):
+                    yield Name(f"stagedgpt.{module[1]}", name, *about, notebook)
+
+
+@cache
+def _used_in_examples(notebook: Path) -> set[str]:
+    shown = (cell for cell in code_cells(notebook) if not cell.startswith("#|"))
+    nodes = [node for cell in shown for node in ast.walk(ast.parse(cell))]
+    return {getattr(node, "id", None) or f".{getattr(node, 'attr', '')}" for node in nodes}
+
+
+def example(name: Name) -> Path | None:
+    """The first page, from the name's own on, whose visible code uses it."""
+    owner, _, last = name.name.rpartition(".")
+    for notebook in NOTEBOOKS[NOTEBOOKS.index(name.notebook) :]:
+        bare = not owner and (last != "STUDY" or notebook == name.notebook)
+        dotted = bool(owner) or last in stagedgpt.__all__
+        if {last * bare, f".{last}" * dotted} & _used_in_examples(notebook):
+            return notebook
+    return None
+
+
+def ledger() -> list[str]:
+    """One line for each promise: the names, the flags, and the notebooks that take parameters."""
+    lines = [f"stagedgpt.{name}" for name in stagedgpt.__all__]
+    lines += [f"{n.module}.{n.name}{n.arguments}" for n in public_names()]
+    (commands,) = _parser()._subparsers._group_actions
+    for command, parser in commands.choices.items():
+        flags = (action.option_strings or [action.metavar] for action in parser._actions[1:])
+        lines += [f"stagedgpt {command} {flag[-1]}" for flag in flags]
+    lines += [f"papermill nbs/{n.name}" for n in NOTEBOOKS if b'"parameters"' in n.read_bytes()]
+    return sorted(lines)
+
+
+if __name__ == "__main__":
+    print(*ledger(), sep="\n")
