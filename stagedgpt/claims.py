@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from stagedgpt.addition import all_sums, transitions
-from stagedgpt.exhibits import Exhibits, Finding, Table
+from stagedgpt.exhibits import Exhibits, Finding, Table, listed
 from stagedgpt.paper_claims import CLAIMS, PAPER, VERDICT_SEEDS
 from stagedgpt.results import Results
 from stagedgpt.studies import load
@@ -149,7 +149,7 @@ def _evidence_table(title: str, caption: str, rows: pd.DataFrame, p: str) -> Tab
         }
         for _, row in rows.iterrows()
     ]
-    return Table(title, caption, pd.DataFrame(lines), folded=len(lines) > 20)
+    return Table(title, caption, pd.DataFrame(lines), folded=True)
 
 
 def scorecard_exhibits(results: Mapping[str, Results]) -> Exhibits:
@@ -160,22 +160,23 @@ def scorecard_exhibits(results: Mapping[str, Results]) -> Exhibits:
         {
             "claim": f"{i + 1}. {row['statement']}",
             "verdict": _MARKED[row["verdict"]],
+            "the deciding number": _text(row["part"]),
             "paper": _text(row["paper"]),
             "ours (95% interval)": _ours(row),
-            "seeds": _text(row["seeds"]),
         }
         for i, (_, row) in enumerate(claims.iterrows())
     ]
+    seeds = listed(map(str, sorted(claims["seeds"].dropna().unique())))
     tally = ", ".join(f"{n} {verdict}" for verdict, n in claims["verdict"].value_counts().items())
     decides = (
-        "The part that decides each claim: its weakest, or the one that fails. Wins are the "
-        "seeds on the claimed side. The size agrees if the paper's value is inside our interval."
+        "Wins are the seeds on the claimed side. The size agrees if the paper's value is inside "
+        "our interval."
     )
     shown: Exhibits = {
         "tally": Finding(f"Of {len(claims)} rows: {tally}."),
         "scorecard": Table(
             "Scorecard",
-            "The numbers are those of the part that decides, which the next table names.",
+            f"A claim is decided by its weakest part, or by the one that fails. Seeds: {seeds}.",
             pd.DataFrame(card),
         ),
         "evidence": _evidence_table(

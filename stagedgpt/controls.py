@@ -19,7 +19,7 @@ from stagedgpt.stages import bridge, carry, recomposition, tens
 from stagedgpt.studies import Study
 from stagedgpt.tables import THOUSANDS, Cell, compared, grid, values
 
-# %% ../nbs/08_controls.ipynb #fbc174f0
+# %% ../nbs/08_controls.ipynb #5a763888
 _STAGES = {  # the study, its control and its repair
     "carry": (carry, "ctrl_dup", "probe_all"),
     "recomposition": (recomposition, "ctrl3", "tailhigh"),
@@ -52,7 +52,7 @@ def _recipes() -> dict[str, Recipe]:
         recipes[f"time/{stop}"] = Recipe(LARGE, (Phase(1200, (*MIXED, _UNAIMED["random"]), stop),))
     return recipes
 
-
+# %% ../nbs/08_controls.ipynb #f10802a1
 #: Unaimed packs at every stage, and the runs behind four more questions.
 STUDY = Study("controls", _recipes(), seeds=range(10), probes=(coverage_probe, patch_probe))
 

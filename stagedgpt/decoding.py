@@ -25,7 +25,7 @@ from stagedgpt.addition import (
 from stagedgpt.errors import instance, one_of
 from stagedgpt.model import GPT, model_inputs, on_device
 
-# %% ../nbs/01b_decoding.ipynb #e84cc24c
+# %% ../nbs/01b_decoding.ipynb #8ac8a8b0
 class _Reader:
     "Feeds a model the tokens of some problems, a few at a time."
 

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['InputError']
 
-# %% ../nbs/000_errors.ipynb #5da517ec
+# %% ../nbs/000_errors.ipynb #e01c2b31
 import math
 from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
-# %% ../nbs/000_errors.ipynb #7effa42e
+# %% ../nbs/000_errors.ipynb #d3e0af6d
 class InputError(ValueError):
     "Something that the user can mend; the message says what."
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/00f_exhibits.ipynb #b37d906d
+# %% ../nbs/00f_exhibits.ipynb #c32bde43
 import html
 import io
 import re
@@ -36,8 +36,12 @@ def as_markdown(text: str) -> str:
 
 
 def _pipe_table(frame: pd.DataFrame) -> str:
-    rows = [[as_markdown(str(v)) for v in row] for row in [frame.columns, *frame.to_numpy()]]
-    numeric = [all(re.fullmatch(r"[-+–<>\d./]*", str(v)) for v in frame[c]) for c in frame]
+    def cell(value: object) -> str:  # an interval stays on one line
+        return re.sub(r"(?<=\d) to (?=[-+]?\d)", "\xa0to\xa0", as_markdown(str(value)))
+
+    rows = [[cell(value) for value in row] for row in [frame.columns, *frame.to_numpy()]]
+    numbers = re.compile(r"[-+–<>\d.,/]*( \(n=\d+\))?")
+    numeric = [all(numbers.fullmatch(str(v)) for v in column) for column in frame.to_numpy().T]
     longest = [max(len(row[i]) for row in rows[1:] or rows) for i in range(len(numeric))]
     rules = [
         "-" * min(40, max(8, n)) + ":" * right for n, right in zip(longest, numeric, strict=True)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/09c2_language_models.ipynb #620f7392
+# %% ../nbs/09c2_language_models.ipynb #5432eb40
 import re
 from collections.abc import Sequence
 from itertools import count

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Sums']
 
-# %% ../nbs/09f_long_sums.ipynb #180f5638
+# %% ../nbs/09f_long_sums.ipynb #35ab6021
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +14,7 @@ from stagedgpt.addition import Problems, all_sums
 from stagedgpt.errors import one_of, whole_number
 from stagedgpt.streams import stream
 
-# %% ../nbs/09f_long_sums.ipynb #45775afd
+# %% ../nbs/09f_long_sums.ipynb #067dd9e8
 @dataclass(frozen=True)
 class Sums:
     "A suite of one of the kinds above, named like `length_100`."

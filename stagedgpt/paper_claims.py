@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/06b_paper_claims.ipynb #920cfd8c
+# %% ../nbs/06b_paper_claims.ipynb #f9a1403e
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -65,7 +65,7 @@ def _order(*pairs: tuple[str, str]) -> list[Part]:
         for (first, second), (label, suite) in product(pairs, UPPER.items())
     ]
 
-# %% ../nbs/06b_paper_claims.ipynb #3e8fcaf3
+# %% ../nbs/06b_paper_claims.ipynb #0c41feb0
 _UNEXPOSED = ("coupled_significance", "digit_aware", "symmetry_aware", "no_position")
 
 CLAIMS = {
@@ -111,7 +111,7 @@ CLAIMS = {
     ),
 }
 
-# %% ../nbs/06b_paper_claims.ipynb #6e3e8256
+# %% ../nbs/06b_paper_claims.ipynb #c5929924
 _REVERSAL = {"probe_all": "below", "ctrl_dup": "above"}
 
 CLAIMS |= {
@@ -133,7 +133,7 @@ CLAIMS |= {
     ),
 }
 
-# %% ../nbs/06b_paper_claims.ipynb #73f3a44d
+# %% ../nbs/06b_paper_claims.ipynb #3953ab96
 CLAIMS |= {
     "attention_moves_up": Claim(
         "carry",
@@ -175,7 +175,7 @@ CLAIMS |= {
     ),
 }
 
-# %% ../nbs/06b_paper_claims.ipynb #d62501cd
+# %% ../nbs/06b_paper_claims.ipynb #4f4c427e
 CLAIMS |= {
     "tailhigh_best": Claim(
         "recomposition",
@@ -197,16 +197,16 @@ CLAIMS |= {
     ),
 }
 
-# %% ../nbs/06b_paper_claims.ipynb #312ee5fc
+# %% ../nbs/06b_paper_claims.ipynb #b33a392a
 CLAIMS |= {
     "tenspolarity_over_ctrl4": Claim(
         "tens",
-        "`tenspolarity` beats `ctrl4` (Table 5)",
+        "The sign-aware pack, `tenspolarity`, beats repeated rows (Table 5)",
         [_gain("tenspolarity", "ctrl4", THOUSANDS, "thousands carry")],
     ),
     "tenspolarity_over_tensboundary": Claim(
         "tens",
-        "`tenspolarity` beats `tensboundary` (Table 5)",
+        "The sign-aware pack beats a pack of boundary cases (Table 5)",
         [_gain("tenspolarity", "tensboundary", THOUSANDS, "thousands carry")],
     ),
     "tens_signs": Claim(
@@ -225,7 +225,7 @@ CLAIMS |= {
     ),
     "tens_contraction": Claim(
         "tens",
-        "`tenspolarity` shrinks both branches of that error (Figure 4)",
+        "The sign-aware pack shrinks the tens error of either sign (Figure 4)",
         [
             Part(
                 f"size of the error, `ctrl4` − `tenspolarity`, {label}",

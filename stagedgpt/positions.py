@@ -53,7 +53,7 @@ def places(width: int, layout: Layout) -> Places:
 # %% ../nbs/01_positions.ipynb #9c9a9656
 @dataclass(frozen=True)
 class PositionScheme:
-    "No positions at all. Subclass it as a frozen dataclass, and override what you need."
+    "How a model knows positions; as it is, not at all. Subclass it as a frozen dataclass."
 
     offset_per_batch: ClassVar[bool] = False  # one offset for a whole batch, not for each example
 

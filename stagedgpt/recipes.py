@@ -16,7 +16,7 @@ from stagedgpt.errors import InputError, instance, one_of, positive, tuple_of, w
 from stagedgpt.fingerprints import fingerprint, is_ours
 from stagedgpt.packs import Corpus, Pack, build_corpus
 
-# %% ../nbs/00e_recipes.ipynb #d5d52e43
+# %% ../nbs/00e_recipes.ipynb #b915bd46
 @dataclass(frozen=True)
 class ModelConfig:
     "The shape of a GPT."
@@ -45,7 +45,7 @@ SMALL = ModelConfig()
 #: The paper's larger model: two layers of width 32.
 LARGE = ModelConfig(layers=2, width=32)
 
-# %% ../nbs/00e_recipes.ipynb #c768417c
+# %% ../nbs/00e_recipes.ipynb #cbe4fa8d
 @dataclass(frozen=True)
 class Optimiser:
     "How each phase trains."
@@ -68,7 +68,7 @@ class Optimiser:
         if len(self.betas) != 2 or not all(0 <= beta < 1 for beta in self.betas):
             raise InputError(f"betas must be two numbers from 0 to below 1, got {self.betas}")
 
-# %% ../nbs/00e_recipes.ipynb #0c7d1413
+# %% ../nbs/00e_recipes.ipynb #e5d75afd
 @dataclass(frozen=True)
 class Phase:
     "Add `packs` to the corpus, then train for `steps`, or only the first `stop` of them."
@@ -90,7 +90,7 @@ class Phase:
                     f"a pack is an instance of a frozen dataclass with a rows method, not {pack!r}"
                 )
 
-# %% ../nbs/00e_recipes.ipynb #7da4d7a0
+# %% ../nbs/00e_recipes.ipynb #a597f6bf
 @dataclass(frozen=True)
 class Recipe:
     "A model, its optimiser and its phases, on the ladder from `digits` to `digits + 1`."

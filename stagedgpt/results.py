@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Results']
 
-# %% ../nbs/02e3_results.ipynb #ec309fa0
+# %% ../nbs/02e3_results.ipynb #9f1aafcc
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -39,7 +39,7 @@ class Results:
 
     @property
     def diverged(self) -> list[tuple[str, int]]:
-        "The family and the seed of each run that diverged."
+        "The family and the seed of each run that diverged. They are in no mean."
         return [run for run, record in self.records.items() if record.diverged]
 
     @cached_property
@@ -55,7 +55,7 @@ class Results:
 
     @property
     def frame(self) -> pd.DataFrame:
-        "Every score. An undefined rate has n = 0 and no value."
+        "A row for each family, seed, suite and metric. An undefined rate has n = 0 and no value."
         rows = [
             (self.study, *run, *cell, m.value, m.n)
             for cell, runs in self._means.items()
@@ -72,7 +72,7 @@ class Results:
 
     @property
     def provenance(self) -> pd.DataFrame:
-        "What made each run."
+        "The backend, device, versions and data digest of each run."
         rows = [
             {
                 "family": family,

@@ -22,7 +22,7 @@ from stagedgpt.recipes import Recipe
 from stagedgpt.results import Results, portion, seed_list
 from stagedgpt.studies import Study
 
-# %% ../nbs/08a_sensitivity.ipynb #18fb96c2
+# %% ../nbs/08a_sensitivity.ipynb #3aea752a
 def _steps(factor: float, recipe: Recipe) -> Recipe:
     return replace(
         recipe, phases=tuple(replace(p, steps=round(p.steps * factor)) for p in recipe.phases)
@@ -41,7 +41,7 @@ def _tails(factor: float, recipe: Recipe) -> Recipe:
         recipe, phases=tuple(replace(p, packs=tuple(map(changed, p.packs))) for p in recipe.phases)
     )
 
-
+# %% ../nbs/08a_sensitivity.ipynb #d8ff3a71
 _VARIANTS: dict[str, Callable[[Recipe], Recipe]] = {
     "unchanged": lambda recipe: recipe,
     "half_steps": partial(_steps, 0.5),

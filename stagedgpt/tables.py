@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from stagedgpt.exhibits import Finding, Table, listed
+from stagedgpt.exhibits import Findings, Table, listed
 from stagedgpt.results import Results, per_seed, seed_list
 from stagedgpt.runs import published_folder
 from stagedgpt.suites import ladder
@@ -196,16 +196,15 @@ def compared(results: Results, first: str, second: str, suite: str, metric: str 
     return f"{word} ({d.mean:+.3f})"
 
 # %% ../nbs/02f0_tables.ipynb #eb4a7f99
-def mistake(results: Results, family: str, suite: str, residual: bool = False) -> Finding:
+def mistake(results: Results, family: str, suite: str, residual: bool = False) -> Findings:
     "The first seed's first wrong answer; with `residual`, the first whose top digits are right."
     seed = results.seeds[0]
     wrong = (
         results.records[family, seed].errors.get(suite, {}).get("residual" if residual else "wrong")
     )
     if not wrong:
-        return Finding(f"Seed {seed} of `{family}` has no wrong answer to show.")
+        return Findings({"No wrong answer:": f"seed {seed} of `{family}` has none to show."})
     prompt, _, answer = wrong[0].partition("=")
     truth = str(sum(map(int, prompt.split("+")))).zfill(len(answer))
-    return Finding(
-        f"Asked `{prompt}=`, seed {seed} of `{family}` answers `{answer}`. The sum is `{truth}`."
-    )
+    said = f"Asked `{prompt}=`, seed {seed} of `{family}` says `{answer}`. The sum is `{truth}`."
+    return Findings({"A real answer.": said})

@@ -41,7 +41,7 @@ def first_scored(recipe: Recipe, width: int) -> int:
     "The first position whose prediction counts in the loss."
     return equals_index(width) if recipe.optimiser.loss == "answer" else 0
 
-# %% ../nbs/02_training.ipynb #90c72dfe
+# %% ../nbs/02_training.ipynb #6ed314c6
 @dataclass(frozen=True)
 class Lesson:
     "The last phase of `recipe` for one seed, starting from the weights `start`."

@@ -5,12 +5,13 @@ first, and decides how much of each cell a reader sees; the contributing page ha
 """
 
 import ast
+import re
 import shutil
 from itertools import groupby
 from pathlib import Path
 
 from fastcore.nbio import NbCell, mk_cell, read_nb, write_nb
-from interface import example, public_names
+from interface import example, module_of, public_names
 from nbdev.process import Processor
 from nbdev.processors import FilterDefaults
 
@@ -26,7 +27,7 @@ def outline(source: str) -> str:
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.FunctionDef):
             start = min(part.lineno for part in (node, *node.decorator_list)) - 2
-            hidden = node.name.startswith("_")
+            hidden = node.name.startswith("_") or "# private" in lines[node.lineno - 1]
             dropped.update(range(start if hidden else node.body[0].end_lineno, node.end_lineno))
     kept = (line for i, line in enumerate(lines) if i not in dropped and "# private" not in line)
     return "\n".join(kept).strip()
@@ -38,42 +39,42 @@ def block(source: str, *classes: str) -> str:
 
 def folded(source: str) -> str:
     """The source behind one line that names its first few definitions."""
-    names = [node.name for node in ast.parse(source).body if hasattr(node, "name")]
+    body = ast.parse(source).body
+    names = [node.name for node in body if hasattr(node, "name")]
     names = [name for name in names if not name.startswith("_")] or names
+    names = names or re.findall(r"^\w+", source, re.MULTILINE)
     label = ", ".join(f"<code>{name}</code>" for name in names[:4]) + ", …" * (len(names) > 4)
-    summary = f"<summary>Code{': ' * bool(names)}{label}</summary>"
-    return f'```{{=html}}\n<details class="source">{summary}\n```\n\n{block(source)}\n\n</details>'
+    opening = f'<details class="source"><summary>Code: {label}</summary>'
+    return f"```{{=html}}\n{opening}\n```\n\n{block(source)}\n\n</details>"
 
 
-def code_of(cell: NbCell) -> str:
-    return "\n".join(line for line in cell.source.splitlines() if not line.startswith("#|"))
+def code_of(cells: list[NbCell]) -> str:
+    return "\n\n\n".join(re.sub(r"(?m)^#\|.*\n", "", cell.source) for cell in cells)
 
 
 def treatment(cell: NbCell) -> str:
-    if cell.cell_type != "code" or not {"export", "exports", "exporti"} & set(cell.directives_):
-        return "as it is"
+    directives = set(cell.directives_) if cell.cell_type == "code" else set()
+    if not directives & {"export", "exports", "exporti"}:
+        return "dropped" if "hide" in directives else "as it is"
     if all(isinstance(n, ast.Import | ast.ImportFrom) for n in ast.parse(cell.source).body):
         return "dropped"
-    if "exports" in cell.directives_ or "echo" in str(list(cell.directives_)):
-        return "open"
-    return "outlined" if "export" in cell.directives_ else "folded"
+    return "open" if directives & {"exports", "echo"} else "folded"
 
 
 class Sources(Processor):
-    """Shows, outlines or folds the exported cells. Neighbours share one block."""
+    """Shows or folds the exported cells. Neighbours share one block."""
 
     def begin(self) -> None:
-        shown = []
-        for how, group in groupby(self.nb.cells, treatment):
+        kept, shown = (cell for cell in self.nb.cells if treatment(cell) != "dropped"), []
+        for how, group in groupby(kept, treatment):
             cells = list(group)
-            source = "\n\n\n".join(map(code_of, cells))
-            if how == "as it is":
-                shown += cells
-            elif how == "open":
-                shown.append(mk_cell(block(source, ".definition"), "markdown"))
-            elif how != "dropped":
-                lead = block(outline(source), ".definition") if how == "outlined" else ""
-                shown.append(mk_cell(f"{lead}\n\n{folded(source)}", "markdown"))
+            if how == "open":
+                cells = [mk_cell(block(code_of(cells), ".definition"), "markdown")]
+            elif how == "folded":
+                public = code_of([cell for cell in cells if "export" in cell.directives_])
+                lead = public and block(outline(public), ".definition")
+                cells = [mk_cell(f"{lead}\n\n{folded(code_of(cells))}", "markdown")]
+            shown += cells
         self.nb.cells[:] = shown
 
 
@@ -97,7 +98,7 @@ def interface_tables() -> str:
         "## In modules\n\nImport these as in `from stagedgpt.packs import MIXED`.": rest,
     }
     return "\n\n".join(
-        "\n".join([lead, "", "| name | what it is |", "|---|---|", *rows])
+        "\n".join([lead, "", "| name | what it is |", "|---|---|", *sorted(rows, key=str.lower)])
         for lead, rows in sections.items()
     )
 
@@ -122,6 +123,10 @@ def main() -> None:
         notebook = read_nb(path)
         for cell in notebook.cells:
             tidy(cell)
+        module = f", which makes `{module_of(path)}`" if module_of(path) else ""
+        if path.stem != "index":
+            origin = f"[From `nbs/{path.name}`{module}]{{.origin}}"
+            notebook.cells.insert(1, mk_cell(origin, "markdown"))
         if path.stem == "12c_interface":
             notebook.cells.append(mk_cell(interface_tables(), "markdown"))
         Filter()(notebook)

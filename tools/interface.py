@@ -35,6 +35,11 @@ def code_cells(notebook: Path) -> list[str]:
     return ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
 
 
+def module_of(notebook: Path) -> str:
+    found = re.search(r"default_exp (\S+)", "\n".join(code_cells(notebook)))
+    return f"stagedgpt.{found[1]}" if found else ""
+
+
 def _marked_private(node: ast.stmt, lines: list[str]) -> bool:
     last = node.body[0].lineno - 1 if hasattr(node, "body") else node.end_lineno
     return any("# private" in line for line in lines[node.lineno - 1 : last])
@@ -68,11 +73,10 @@ def _defined(body: list[ast.stmt], lines: list[str], owner: str = "") -> Iterato
 
 def public_names() -> Iterator[Name]:
     for notebook in NOTEBOOKS:
-        module = re.search(r"default_exp (\S+)", "\n".join(code_cells(notebook)))
         for cell in filter(re.compile(r"#\| exports?\n").match, code_cells(notebook)):
             for name, *about in _defined(ast.parse(cell).body, cell.splitlines()):
                 if not re.search(r"(^|\.)[_(]", name):
-                    yield Name(f"stagedgpt.{module[1]}", name, *about, notebook)
+                    yield Name(module_of(notebook), name, *about, notebook)
 
 
 @cache

@@ -53,7 +53,7 @@ from stagedgpt.recipes import ModelConfig
 from stagedgpt.training import Lesson, Losses, adam_schedule, first_scored
 
 # %% ../../nbs/02b_cpu_kernel.ipynb #c4485713
-_GROUPS = 4  # rows for each position, so a block has up to 32 examples
+_GROUPS = 4  # rows for each position, so up to 32 examples; 2 or 8 are no faster
 
 
 class _Matrices(NamedTuple):

@@ -103,7 +103,7 @@ class _Arrays:
         parts = torch.split(flat, [shape[1:].numel() for shape in self.shapes.values()], dim=1)
         return {n: p.view(shape) for (n, shape), p in zip(self.shapes.items(), parts, strict=True)}
 
-# %% ../../nbs/02a_stacked.ipynb #5b465eda
+# %% ../../nbs/02a_stacked.ipynb #67f75b57
 class Stack(_Arrays):
     "The model and its loss, for several lessons at once."
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/07a_interventions.ipynb #6630e596
+# %% ../../nbs/07a_interventions.ipynb #44448b77
 import numpy as np
 import torch
 from torch import Tensor
@@ -43,7 +43,7 @@ def coverage_probe(run: Trained, suite: Suite) -> dict[str, Mean]:
         "tens_right_uncovered": mean_of(tens[high2 & ~covered]),
     }
 
-# %% ../../nbs/07a_interventions.ipynb #82d1b52b
+# %% ../../nbs/07a_interventions.ipynb #8af4add0
 def _twin(problems: Problems, change: str, rng: np.random.RandomState) -> Problems:
     "The problems with only their `hundreds` changed, or with only their tens, to flip `c2`."
     twin = problems[np.arange(len(problems))]
@@ -78,7 +78,7 @@ def _digit(
     step = int(p.index[p.predicts == problems.width - 1][0])
     return activations(model, problems, patch)["logits"][:, step, :10].argmax(-1).cpu().numpy()
 
-
+# %% ../../nbs/07a_interventions.ipynb #67b18c84
 def patch_probe(run: Trained, suite: Suite) -> dict[str, Mean]:
     "How often each patch moves the hundreds digit, and moves it by just what the true digit moves."
     if suite.rung not in ("no_incarry", "incarry"):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['STUDY']
 
-# %% ../../nbs/03_layout_barrier.ipynb #9ee1cd6a
+# %% ../../nbs/03_layout_barrier.ipynb #3382ba04
 from dataclasses import replace
 
 from stagedgpt.exhibits import Exhibits, Findings

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['STUDY']
 
-# %% ../../nbs/05_recomposition.ipynb #ae479171
+# %% ../../nbs/05_recomposition.ipynb #ef148861
 from collections.abc import Mapping
 
 from stagedgpt.exhibits import Exhibits, Findings, listed
