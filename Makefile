@@ -12,10 +12,14 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: replay notebooks test gpu-check lint fresh export pages publish docs browser-test dist
 
 # One stamp for each extra, so that a replay does not wait for the linters to install.
+# pip installs torch, so that your pip settings choose its build. uv is several times faster for
+# the rest, but does not read those settings, so pip takes over where uv cannot reach an index.
+WANTED = --quiet -c constraints.txt -e ".$(if $(filter-out base,$*),[$*])"
 .PRECIOUS: .venv/.has-%
 .venv/.has-%: settings.ini constraints.txt pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt -e ".$(if $(filter-out base,$*),[$*])"
+	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt torch uv
+	$(BIN)/uv pip install --python $(BIN)/python $(WANTED) || $(BIN)/python -m pip install --no-compile $(WANTED)
 	touch $@
 
 replay: .venv/.has-base

@@ -35,19 +35,17 @@ def test_every_page_at_phone_width(address):
 
     pages, faults = {}, []
 
-    def request(route):
-        if route.request.url.startswith(address):
-            route.continue_()
-        else:
-            faults.append(f"a request leaves the site: {route.request.url}")
-            route.abort()
+    def request(made):
+        if not made.url.startswith((address, "data:")):
+            faults.append(f"a request leaves the site: {made.url}")
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium") or shutil.which("google-chrome")
+            executable_path=shutil.which("chromium") or shutil.which("google-chrome"),
+            args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
         )
         page = browser.new_page(viewport={"width": 390, "height": 800})
-        page.route("**/*", request)
+        page.on("request", request)
         page.on(
             "response", lambda r: r.ok or r.status == 304 or faults.append(f"{r.status}: {r.url}")
         )
