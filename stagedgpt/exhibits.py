@@ -36,8 +36,9 @@ def as_markdown(text: str) -> str:
 
 
 def _pipe_table(frame: pd.DataFrame) -> str:
-    def cell(value: object) -> str:  # an interval stays on one line
-        return re.sub(r"(?<=\d) to (?=[-+]?\d)", "\xa0to\xa0", as_markdown(str(value)))
+    def cell(value: object) -> str:  # an interval, a count or a marked verdict stays on one line
+        phrases = r"\d (to|of) [-+]?\d|^[✓✗?] .*"
+        return re.sub(phrases, lambda found: found[0].replace(" ", "\xa0"), as_markdown(str(value)))
 
     rows = [[cell(value) for value in row] for row in [frame.columns, *frame.to_numpy()]]
     numbers = re.compile(r"[-+–<>\d.,/]*( \(n=\d+\))?")

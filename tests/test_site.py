@@ -18,6 +18,7 @@ LOOK = """() => ({
     images: [...document.images].map(i => [i.naturalWidth, i.alt]),
     overflow: document.documentElement.scrollWidth - innerWidth,
 })"""
+CLIPPED = "[...document.querySelectorAll('table')].some(t => t.scrollWidth > t.clientWidth + 1)"
 
 
 @pytest.fixture
@@ -30,7 +31,7 @@ def address():
     server.shutdown()
 
 
-def test_every_page_at_phone_width(address):
+def test_every_page_at_laptop_and_phone_width(address):
     from playwright.sync_api import sync_playwright
 
     pages, faults = {}, []
@@ -44,13 +45,16 @@ def test_every_page_at_phone_width(address):
             executable_path=shutil.which("chromium") or shutil.which("google-chrome"),
             args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
         )
-        page = browser.new_page(viewport={"width": 390, "height": 800})
+        page = browser.new_page()
         page.on("request", request)
         page.on(
             "response", lambda r: r.ok or r.status == 304 or faults.append(f"{r.status}: {r.url}")
         )
         for path in sorted(ROOT.glob("_docs/*.html")):
+            page.set_viewport_size({"width": 1280, "height": 800})
             page.goto(f"{address}{path.name}")
+            faults += [f"{path.name} clips a table on a laptop"] * page.evaluate(CLIPPED)
+            page.set_viewport_size({"width": 390, "height": 800})
             pages[f"/{path.name}"] = page.evaluate(LOOK)
 
     assert len(pages) == len(list(ROOT.glob("nbs/*.ipynb")))

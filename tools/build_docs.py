@@ -104,12 +104,14 @@ def interface_tables() -> str:
 
 
 def tidy(cell: NbCell) -> None:
-    """Leaves out what every stage page repeats, and keeps outputs off the network."""
+    """Leaves out what every stage page repeats, and fits outputs to the site."""
     if "parameters" in cell.metadata.get("tags", []):
         cell.source = f"#| hide\n{cell.source}"
     elif cell.cell_type == "code" and cell.source.startswith(("shown[", "results = page_results(")):
         cell.source = f"#| echo: false\n{cell.source}"
     for data in (output.get("data", {}) for output in cell.get("outputs", [])):
+        if re.search(r"(?m)^\| -{40} ", "".join(data.get("text/markdown", ""))):  # of sentences
+            data["text/markdown"] = f"::: wordy\n{''.join(data['text/markdown'])}\n:::"
         if "text/html" in data:  # for an HTML output, Quarto would load jQuery from a CDN
             raw = "".join(data["text/html"])
             data.clear()
