@@ -37,7 +37,8 @@ website:
         contents:
           - 00e_recipes.ipynb
           - 02_training.ipynb
-          - 02e_studies.ipynb
+          - 02e4_study.ipynb
+          - 02e5_running.ipynb
           - 02f_pages.ipynb
           - section: Going fast
             contents:

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from .positions import PositionScheme
     from .recipes import ModelConfig, Optimiser, Phase, Recipe
     from .results import Results
-    from .studies import Study, load, run, train
+    from .studies import load, run, train
+    from .study import Study
     from .suites import Suite
 
 __all__ = [
@@ -59,7 +60,8 @@ _MODULES = {
     "positions": ("PositionScheme",),
     "recipes": ("ModelConfig", "Optimiser", "Phase", "Recipe"),
     "results": ("Results",),
-    "studies": ("Study", "load", "run", "train"),
+    "studies": ("load", "run", "train"),
+    "study": ("Study",),
     "suites": ("Suite",),
 }
 

@@ -26,6 +26,20 @@ def written(digits: Digits) -> list[str]:
     return [row.tobytes().decode() for row in digits[:, ::-1] + np.uint8(ord("0"))]
 
 
+def _checked(a: Any, b: Any) -> tuple[Digits, Digits]:
+    a, b = np.asarray(a), np.asarray(b)
+    shaped = a.ndim == 2 and a.shape == b.shape and a.shape[1] > 0
+    whole = a.dtype.kind in "iu" and b.dtype.kind in "iu"
+    if not (
+        shaped and whole and all(0 <= x.min(initial=0) <= x.max(initial=0) <= 9 for x in (a, b))
+    ):
+        raise InputError(
+            "Problems takes two arrays of digits, of one shape (problem, column): "
+            "for whole numbers, use Problems.from_pairs"
+        )
+    return a.astype(np.uint8, copy=False), b.astype(np.uint8, copy=False)
+
+
 def _digits(numbers: Sequence[int], width: int) -> Digits:
     text = "".join(str(number).zfill(width)[::-1] for number in numbers)
     return (np.frombuffer(text.encode(), np.uint8) - np.uint8(ord("0"))).reshape(
@@ -40,10 +54,16 @@ class Problems:
     a: Digits
     b: Digits
 
+    def __post_init__(self) -> None:
+        a, b = _checked(self.a, self.b)
+        vars(self).update(a=a, b=b)
+
     @classmethod
     def from_pairs(cls, pairs: Iterable[tuple[int, int]], width: int) -> Self:
         "The sums of these pairs of integers, written at `width` digits."
         width, pairs = whole_number("width", width, 1, 4000), list(pairs)
+        if not all(hasattr(pair, "__len__") and len(pair) == 2 for pair in pairs):
+            raise InputError("pairs must be a list of pairs, such as [(49, 7)]")
         name, most = f"an operand of width {width}", 10**width - 1
         a, b = ([whole_number(name, pair[side], 0, most) for pair in pairs] for side in (0, 1))
         return cls(_digits(a, width), _digits(b, width))
@@ -51,8 +71,8 @@ class Problems:
     def __len__(self) -> int:
         return len(self.a)
 
-    def __getitem__(self, rows: slice | NDArray[Any]) -> Self:
-        return type(self)(self.a[rows], self.b[rows])
+    def __getitem__(self, rows: int | slice | NDArray[Any]) -> Self:
+        return type(self)(np.atleast_2d(self.a[rows]), np.atleast_2d(self.b[rows]))
 
     @property
     def width(self) -> int:

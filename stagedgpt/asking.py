@@ -6,8 +6,10 @@
 __all__ = []
 
 # %% ../nbs/09a1_asking.ipynb #976e62f3
+import inspect
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +46,13 @@ def _asked(function: Callable[[Any], Any], prompts: list[str]) -> Sequence[Any]:
     def many(value: Any) -> bool:
         return isinstance(value, list | tuple) or np.ndim(value) > 0
 
+    try:
+        with suppress(ValueError):  # some built-in functions have no signature
+            inspect.signature(function).bind("")
+    except TypeError:
+        raise InputError(
+            "the function must take one argument: a problem such as 049+007="
+        ) from None
     failure: Exception | None = None
     try:
         first = function(prompts[0])
@@ -83,5 +92,6 @@ def answers_of(adder: Any, digits: int, seed: int) -> Answers:
             "file"
         )
     for line, (prompt, reply) in enumerate(zip(prompts, replies, strict=True), start=1):
-        answers.add_problem(prompt, "" if reply is None else str(reply), line)
+        value = reply.item() if getattr(reply, "ndim", None) == 0 else reply  # such as a tensor
+        answers.add_problem(prompt, "" if value is None else str(value), line)
     return answers

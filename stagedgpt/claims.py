@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from stagedgpt.addition import all_sums, transitions
+from stagedgpt.errors import tuple_of
 from stagedgpt.exhibits import Exhibits, Finding, Table, listed
 from stagedgpt.paper_claims import CLAIMS, PAPER, VERDICT_SEEDS
 from stagedgpt.results import Results
@@ -219,4 +220,4 @@ def published_verdicts(study: str) -> Table:
 # %% ../nbs/07_claims.ipynb #a8e331a1
 def scorecard(results: Iterable[Results]) -> pd.DataFrame:
     "A row for each of the paper's claims, judged on these studies. This is `claims.csv`."
-    return judge({each.study: each for each in results})[0]
+    return judge({each.study: each for each in tuple_of("results", results, Results)})[0]

@@ -16,8 +16,8 @@ from stagedgpt.packs import MIXED, Crossed, Pack, Tails
 from stagedgpt.recipes import LARGE, Phase, Recipe
 from stagedgpt.results import Results, seed_list
 from stagedgpt.stages import bridge, carry, recomposition, tens
-from stagedgpt.studies import Study
-from stagedgpt.tables import THOUSANDS, Cell, compared, grid, values
+from stagedgpt.study import Study
+from stagedgpt.tables import THOUSANDS, Cell, compared, grid, paired_table, values
 
 # %% ../nbs/08_controls.ipynb #5a763888
 _STAGES = {  # the study, its control and its repair
@@ -100,17 +100,17 @@ def exhibits(results: Results) -> Exhibits:
         for stage, (_, control, repair) in _STAGES.items()
     }
 
-    def against(rival: str, stages: list[str]) -> str:
-        return listed(
-            f"{compared(results, f'{s}/{rival}', f'{s}/{_STAGES[s][2]}', THOUSANDS)} at `{s}`"
-            for s in stages
-        )
-
-    ahead = [
-        s
+    pairs = {
+        f"`{s}`": (Cell(f"{s}/random", THOUSANDS), f"{s}/{repair}")
         for s, (*_, repair) in _STAGES.items()
-        if results.paired(f"{s}/{repair}", f"{s}/random", THOUSANDS).difference.low > 0
-    ]
+    }
+    gains = {
+        s: results.paired(cell.family, other, THOUSANDS).difference
+        for s, (cell, other) in pairs.items()
+    }
+    better = [s for s, gain in gains.items() if gain.low > 0]
+    unclear = [s for s, gain in gains.items() if not (gain.low > 0 or gain.high < 0)]
+    ahead = [s for s, gain in gains.items() if gain.high < 0]
     answer = (
         f"Aim pays at {', '.join(ahead)}."
         if ahead
@@ -129,14 +129,17 @@ def exhibits(results: Results) -> Exhibits:
             rows,
             heading="stage",
         ),
+        "gains": paired_table(
+            results, "Random sums minus the repair", "Paired by seed, on the same suite.", pairs
+        ),
         "tails": Figure(
             "Accuracy against tails", caption, 3.1, lambda canvas: _draw(results, canvas)
         ),
         "finding": Findings(
             {
                 answer: (
-                    "Against the paper's repair, random sums are "
-                    f"{against('random', list(_STAGES))}."
+                    f"Stages where random sums are shown to be better: {listed(better)}. Stages "
+                    f"where the seeds do not settle it: {listed(unclear)}."
                 ),
                 "Do the last stage's tails need choosing?": (
                     "There, 64 random tails are "

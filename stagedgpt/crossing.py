@@ -34,9 +34,19 @@ from stagedgpt.positions import PositionScheme
 from stagedgpt.recipes import ModelConfig, Optimiser, Phase, Recipe
 from stagedgpt.results import Results, seed_list
 from stagedgpt.schemes import Abacus, ALiBi, ColumnRelative, PositionCoupling, RoPE
-from stagedgpt.studies import Study
+from stagedgpt.study import Study
 from stagedgpt.suites import ladder
-from stagedgpt.tables import IN_SUPPORT, LAYOUT, THOUSANDS, Cell, grid, mean, number, values
+from stagedgpt.tables import (
+    IN_SUPPORT,
+    LAYOUT,
+    THOUSANDS,
+    Cell,
+    compared,
+    grid,
+    mean,
+    number,
+    values,
+)
 
 # %% ../nbs/10_crossing.ipynb #212a8001
 def _recipe(scheme: PositionScheme, digits: int = 100, decay: float = 0.3, **model: Any) -> Recipe:
@@ -198,14 +208,17 @@ def exhibits(results: Results) -> Exhibits:
                 ),
                 "How far does it go?": (
                     f"It scores {at_100[ours]} at 100 digits and "
-                    f"{mean(results, ours, 'length_1000')} at 1,000. Its worst awkward suite is "
-                    f"`{worst}`, at {number(awkward[worst])}."
+                    f"{mean(results, ours, 'length_1000')} at 1,000, where "
+                    f"{(values(results, Cell(ours, 'length_1000')) == 1).sum()} of {len(perfect)} "
+                    f"seeds make no mistake. Its worst awkward suite is `{worst}`, at "
+                    f"{number(awkward[worst])}."
                 ),
                 "What does it need?": (
-                    f"At 100 digits it scores {at_100['no_decay']} without weight decay, "
-                    f"{at_100['width_16']} at width 16, {at_100['wider_window']} with one more "
-                    f"column in the window, {at_100['no_window']} with no window and "
-                    f"{at_100['answer_forward']} with the answer in the usual order."
+                    f"At 100 digits it scores {at_100['no_window']} with no window, "
+                    f"{at_100['answer_forward']} with the answer in the usual order, and "
+                    f"{at_100['wider_window']} with one more column in the window. Without weight "
+                    f"decay it is {compared(results, 'no_decay', ours, 'length_100')}, and at "
+                    f"width 16 {compared(results, 'width_16', ours, 'length_100')}."
                 ),
                 "And the field's schemes, at this size?": (
                     f"The best at 3 digits is `{rival}`, with {mean(results, rival, 'length_3')}."

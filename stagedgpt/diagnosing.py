@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['diagnose']
 
-# %% ../nbs/09c1_diagnosing.ipynb #ffda8b6a
+# %% ../nbs/09c1_diagnosing.ipynb #f0ce4a25
 import os
 from typing import Any
 
@@ -42,6 +42,16 @@ def _notes(
         if r.status != "untested" and r.rate.interval[0] < threshold < r.rate.interval[1]
     ]:
         notes.append(f"Too close to the threshold to be sure: {', '.join(close)}.")
+    for name, rung in rungs.items():
+        if rung.status == "failed" and rung.rate.value >= threshold:
+            right, among = rows.rungs[name]
+            parts = {suite: rate(right, among & mask) for suite, mask in rows.suites.items()}
+            worst = min(
+                (s for s in parts if parts[s].n >= min_count), key=lambda s: parts[s].interval[1]
+            )
+            notes.append(
+                f"`{name}` fails on `{worst}`, where its rate is {parts[worst].value:.3f}."
+            )
     if (beyond := rate(rows.exact, rows.beyond)).n:
         example = rows.examples(rows.beyond, 1)[0]["problem"]
         notes.append(
@@ -144,7 +154,7 @@ BARRIERS = (*REPAIRS, "none", "undetermined")
 
 def diagnosis_probe(run: Any, suite: Suite) -> dict[str, Mean]:
     "A 1 for the run's first barrier and a 0 for the others, filed under the ladder's first suite."
-    if suite.rung != "in_support":
+    if suite.kind != "in_support":
         return {}
     first = diagnose(run.model, suite.digits, seed=run.seed).first_barrier
     return {f"barrier_{name}": Mean(name == first, 1) for name in BARRIERS}

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Diagnosis']
 
-# %% ../nbs/09c0_diagnosis.ipynb #516c5cc8
+# %% ../nbs/09c0_diagnosis.ipynb #9518d916
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,6 +42,20 @@ REPAIRS = {
 }
 
 
+_FLAG = "the upper digit is the carry flag"
+
+
+def _is_flag(rung: Rung) -> bool:
+    return _FLAG in rung.evidence and rung.evidence[_FLAG].value > 0.5
+
+
+def _repair(barrier: str, rungs: dict[str, Rung]) -> str | None:
+    "What weakened this barrier in our studies, unless the errors are of another kind."
+    if barrier == "carry_semantics" and not _is_flag(rungs[barrier]):
+        return None
+    return REPAIRS.get(barrier)
+
+
 def _explained(name: str, rung: Rung) -> str:
     "What the wrong answers of a failed rung have in common."
     shares = {pattern: r for pattern, r in rung.evidence.items() if r.n}
@@ -51,19 +65,18 @@ def _explained(name: str, rung: Rung) -> str:
             "Among its wrong answers: "
             f"{'; '.join(said[p] for p in shares if shares[p].total or p != 'no number')}."
         )
-    flag = "the upper digit is the carry flag"
     best = max(shares, key=lambda pattern: shares[pattern].value)
-    if flag in shares and shares[flag].value > 0.5:
-        return f"This looks like the paper's carry flag: {said[flag]} wrong answers."
+    if _is_flag(rung):
+        return f"This looks like the paper's carry flag: {said[_FLAG]} wrong answers."
     instead = (
-        f"{said[best]} wrong answers"
+        f"Instead, {said[best]} wrong answers"
         if shares[best].value > 0.5
-        else "no single pattern that we know fits most of them"
+        else "No other pattern that we know fits most of them"
     )
-    aside = f" (it matches {shares[flag].value:.0%})" if flag in shares else ""
+    aside = f" (it matches {shares[_FLAG].value:.0%})" if _FLAG in shares else ""
     return (
         f"The upper digits are wrong, but they do not look like a carry flag{aside}, so the "
-        f"paper's repair may not apply. Instead, {instead}."
+        f"paper's repair may not apply. {instead}."
     )
 
 
@@ -120,7 +133,7 @@ class Diagnosis:
         return vars(self) | {
             "rungs": rungs,
             "suites": suites,
-            "repair": REPAIRS.get(self.first_barrier),
+            "repair": _repair(self.first_barrier, self.rungs),
         }
 
     def save(self, folder: Folder) -> Path:
@@ -180,6 +193,7 @@ def _exhibits(d: Diagnosis) -> Exhibits:
     if rung := d.rungs.get(d.first_barrier):
         shown["evidence"] = Finding(_explained(d.first_barrier, rung))
         shown["wrong"] = Table("Wrong answers", "A few from that rung.", pd.DataFrame(rung.wrong))
-        shown["repair"] = Finding(REPAIRS[d.first_barrier])
+    if repair := _repair(d.first_barrier, d.rungs):
+        shown["repair"] = Finding(repair)
     shown["suites"] = _rate_table("Suites", "Exact match.", d.suites)
     return shown | {f"note{i}": Finding(note) for i, note in enumerate(d.notes)}

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/01a0_frames.ipynb #60e7278a
+# %% ../nbs/01a0_frames.ipynb #6d40d4d6
 import hashlib
 from collections.abc import Iterable
 from dataclasses import replace
@@ -15,7 +15,7 @@ import numpy as np
 
 from stagedgpt.addition import Integers, input_length
 from stagedgpt.errors import InputError
-from stagedgpt.positions import PositionScheme, places, scheme_of
+from stagedgpt.positions import overridden, places, scheme_of
 from stagedgpt.recipes import ModelConfig
 
 # %% ../nbs/01a0_frames.ipynb #566d5ee2
@@ -126,11 +126,7 @@ def behaviour(config: ModelConfig) -> str:
 
 def adds_vectors_only(config: ModelConfig) -> bool:
     "Does the scheme do nothing but add fixed rows of the position table, as the paper's do?"
-    kind = type(scheme_of(config))
-    return all(
-        getattr(kind, name) is getattr(PositionScheme, name)
-        for name in ("offsets", "relation", "bias", "angles")
-    )
+    return overridden(scheme_of(config)) <= {"ids"}
 
 # %% ../nbs/01a0_frames.ipynb #ee6b7cdc
 def frame_table(config: ModelConfig, widths: Iterable[int]) -> Frame:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['look_inside']
 
-# %% ../nbs/10c_look_inside.ipynb #6c66cfa4
+# %% ../nbs/10c_look_inside.ipynb #9b4aad26
 from typing import Any
 
 import torch
@@ -13,7 +13,7 @@ import torch
 from stagedgpt.addition import VOCABULARY, Problems, equals_index
 from stagedgpt.answers import shortened, split_problem
 from stagedgpt.decoding import predict
-from stagedgpt.errors import InputError
+from stagedgpt.errors import InputError, instance
 from stagedgpt.exhibits import RED, Figure
 from stagedgpt.model import GPT, model_inputs, on_device
 
@@ -42,6 +42,7 @@ def _draw(
 # %% ../nbs/10c_look_inside.ipynb #d0b284a0
 def look_inside(model: GPT, problem: str) -> Figure:
     "Draws how `model` answers a sum such as `289+173`, of up to 20 digits."
+    instance("problem", problem, str)
     if not (parts := split_problem(problem)) or not (parts[0] + parts[1]).isdigit():
         raise InputError(f"'{shortened(problem)}' is not a sum such as 289+173")
     if (width := max(2, *map(len, parts[:2]))) > 20:

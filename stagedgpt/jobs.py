@@ -51,6 +51,10 @@ def has(record: Record, measures: Iterable[Measure]) -> bool:
     return record.diverged or all(measure.name in record.scores for measure in measures)
 
 
+def _total(value: float | torch.Tensor) -> float:
+    return float(value.detach() if isinstance(value, torch.Tensor) else value)
+
+
 def _measured(record: Record, run: Trained, measures: Iterable[Measure]) -> Record:
     scores, kept = dict(record.scores), dict(record.errors)
     for measure in (m for m in measures if m.name not in record.scores):
@@ -64,9 +68,12 @@ def _measured(record: Record, run: Trained, measures: Iterable[Measure]) -> Reco
                 "token_accuracy": mean_of(forced),
             }
             kept[measure.suite.name] = errors(problems, digits) if problems.width <= 5 else {}
-        if not isinstance(found, dict) or any(np.shape(pair) != (2,) for pair in found.values()):
-            raise InputError(f"the probe {measure.name} must return a dict of (total, count) pairs")
-        scores[measure.name] = {name: [float(total), int(n)] for name, (total, n) in found.items()}
+        try:
+            scores[measure.name] = {name: [_total(t), int(n)] for name, (t, n) in found.items()}
+        except (AttributeError, TypeError, ValueError, RuntimeError):
+            raise InputError(
+                f"the probe {measure.name} must return a dict of (total, count) pairs"
+            ) from None
     return replace(record, scores=scores, errors=kept)
 
 # %% ../nbs/02e0_jobs.ipynb #7dea26ac

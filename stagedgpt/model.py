@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding
 
 from stagedgpt.addition import VOCABULARY, Problems, tokenize
-from stagedgpt.errors import InputError
+from stagedgpt.errors import InputError, instance
 from stagedgpt.frames import Frame, Geometry, table_sizes
 from stagedgpt.recipes import ModelConfig
 from stagedgpt.streams import stream
@@ -106,6 +106,8 @@ class GPT(nn.Module):
 # %% ../nbs/01a_model.ipynb #407d979f
 def model_inputs(model: GPT, problems: Problems) -> tuple[Tensor, Geometry]:
     "The tokens of `problems` on the model's device, and the maker of their frames."
+    instance("model", model, GPT)
+    instance("problems (see Problems.from_pairs)", problems, Problems)
     if not len(problems):
         raise InputError("there are no problems to give to the model")
     geometry = Geometry(model.config, problems.width)
@@ -121,7 +123,12 @@ def activations(model: GPT, problems: Problems, patch: Hook = _unchanged) -> dic
     "Every named activation of a teacher-forced pass. `patch` may replace any on the way."
     tokens, geometry = model_inputs(model, problems)
     seen: dict[str, Tensor] = {}
+
+    def keep(name: str, value: Tensor) -> Tensor:
+        seen[name] = patch(name, value)
+        instance("what patch returns", seen[name], Tensor)
+        return seen[name]
+
     with torch.no_grad():
-        frame = on_device(geometry.frame(), tokens.device)
-        model(tokens[:, :-1], frame, lambda name, value: seen.setdefault(name, patch(name, value)))
+        model(tokens[:, :-1], on_device(geometry.frame(), tokens.device), keep)
     return seen

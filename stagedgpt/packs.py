@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stagedgpt.addition import Integers, Mask, Problems, all_sums, distinct, identities
-from stagedgpt.errors import InputError, look_up, whole_number
+from stagedgpt.errors import InputError, instance, look_up, whole_number
 from stagedgpt.fingerprints import is_ours
 from stagedgpt.streams import stream
 from stagedgpt.suites import held_out
@@ -36,7 +36,7 @@ class Draw:
     rng: np.random.RandomState  # the same stream for all packs that could take this place
 
     def allowed(self, rows: Problems) -> Mask:
-        "Which rows are neither a held-out problem nor its mirror."
+        "Which rows are not in the ladder's three upper suites, nor mirrors of those."
         banned = held_out(self.digits, self.seed)
         return np.array([problem not in banned for problem in identities(rows)], bool)
 
@@ -154,6 +154,10 @@ class Crossed:
     tails: Tails | None
     uppers: str = "all"
     size: int = PACK_ROWS
+
+    def __post_init__(self) -> None:
+        if self.tails is not None:
+            instance("tails", self.tails, Tails)
 
     def rows(self, draw: Draw) -> Corpus:
         "The rows, none of which is held out."

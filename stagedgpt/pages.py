@@ -14,7 +14,8 @@ from stagedgpt.backends.choice import Engine, matching
 from stagedgpt.errors import MAX_SEED, InputError, positive, whole_number
 from stagedgpt.results import Results
 from stagedgpt.runs import Store
-from stagedgpt.studies import Study, load, run
+from stagedgpt.studies import load, run
+from stagedgpt.study import Study
 
 # %% ../nbs/02f_pages.ipynb #7289e76e
 _PARAMETERS = ("seed", "device", "backend", "store", "scale")

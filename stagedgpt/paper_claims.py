@@ -71,7 +71,7 @@ _UNEXPOSED = ("coupled_significance", "digit_aware", "symmetry_aware", "no_posit
 CLAIMS = {
     "table2": Claim(
         "splits",
-        "Rule lookup solves a random hold-out, but no structured one (Table 2)",
+        "Local rule lookup solves only the random hold-out, and symmetry helps (Table 2)",
         [
             _level("local", SPLITS[0], "random split", "above", 0.98),
             *(_level("local", name, f"`{name}`", "below", 0.5) for name in SPLITS[1:]),
@@ -124,11 +124,13 @@ CLAIMS |= {
         _margins({"base": "above"}, "flag_margin_hundreds"),
     ),
     "probes_reverse": Claim(
-        "carry", "Probes reverse the margins, and repeated rows do not (§4.2)", _margins(_REVERSAL)
+        "carry",
+        "Targeted sums undo that preference where repeated rows do not (§4.2)",
+        _margins(_REVERSAL),
     ),
     "probes_reverse_hundreds": Claim(
         "carry",
-        "Probes reverse the margins, with t1 at the hundreds step",
+        "Targeted sums undo it, with t1 at the hundreds step",
         _margins(_REVERSAL, "flag_margin_hundreds"),
     ),
 }
@@ -137,7 +139,7 @@ CLAIMS |= {
 CLAIMS |= {
     "attention_moves_up": Claim(
         "carry",
-        "Probes move attention from the lower digits to the upper (§4.2)",
+        "Targeted sums move attention from the lower digits to the upper (§4.2)",
         [
             _gain(
                 "probe_all",

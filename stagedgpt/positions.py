@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Places', 'PositionScheme']
 
-# %% ../nbs/01_positions.ipynb #9a0204d1
+# %% ../nbs/01_positions.ipynb #eb16e01a
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stagedgpt.addition import Integers, Layout
-from stagedgpt.errors import InputError, look_up
+from stagedgpt.errors import InputError
 from stagedgpt.recipes import ModelConfig
 
 # %% ../nbs/01_positions.ipynb #17868c1a
@@ -53,7 +53,7 @@ def places(width: int, layout: Layout) -> Places:
 # %% ../nbs/01_positions.ipynb #9c9a9656
 @dataclass(frozen=True)
 class PositionScheme:
-    "How a model knows positions; as it is, not at all. Subclass it as a frozen dataclass."
+    "The base of every position scheme. Subclass it as a frozen dataclass."
 
     offset_per_batch: ClassVar[bool] = False  # one offset for a whole batch, not for each example
 
@@ -112,13 +112,27 @@ _SCHEMES = {
     "no_position": PositionScheme(),
 }
 
-# %% ../nbs/01_positions.ipynb #34478f5f
+# %% ../nbs/01_positions.ipynb #ff615dbc
+_METHODS = ("ids", "offsets", "relation", "bias", "angles")
+
+
+def overridden(scheme: PositionScheme) -> set[str]:
+    "The methods by which a scheme differs from having no positions."
+    return {n for n in _METHODS if getattr(type(scheme), n) is not getattr(PositionScheme, n)}
+
+
 def scheme_of(config: ModelConfig) -> PositionScheme:
     "The scheme that a configuration names or holds."
     if isinstance(config.positions, PositionScheme):
+        if type(config.positions) is not PositionScheme and not overridden(config.positions):
+            raise InputError(
+                f"{type(config.positions).__name__} gives no positions: define one of "
+                f"{', '.join(_METHODS)}, or use positions='no_position'"
+            )
         return config.positions
-    if not isinstance(config.positions, str):
+    if not isinstance(config.positions, str) or config.positions not in _SCHEMES:
         raise InputError(
-            f"positions must be a name or an instance of PositionScheme, got {config.positions!r}"
+            f"unknown position scheme {config.positions!r}: choose from {', '.join(_SCHEMES)}, "
+            "or pass an instance, such as stagedgpt.schemes.RoPE()"
         )
-    return look_up("position scheme", config.positions, _SCHEMES)
+    return _SCHEMES[config.positions]

@@ -40,7 +40,7 @@ def _at_step(model: GPT, problems: Problems, column: int, flag: Digits) -> dict[
 def _flag(model: GPT, suite: Suite, problems: Problems) -> dict[str, Mean]:
     c2 = problems.carries()[:, suite.digits]
     hundreds = _at_step(model, problems, suite.digits, flag=c2)
-    if suite.rung != "thousands":
+    if suite.kind != "thousands":
         return hundreds
     thousands = _at_step(model, problems, suite.digits + 1, flag=np.zeros_like(c2))
     return thousands | {f"{name}_hundreds": value for name, value in hundreds.items()}
@@ -57,7 +57,7 @@ class Trained:
 
 def flag_probe(run: Trained, suite: Suite) -> dict[str, Mean]:
     "The flag margin and the attention summary, on the three upper suites."
-    if suite.rung in ("in_support", "layout"):
+    if suite.kind in ("in_support", "layout"):
         return {}
     return _flag(run.model, suite, suite.problems(run.seed))
 

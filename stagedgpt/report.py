@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['write_report']
 
-# %% ../nbs/11_report.ipynb #b05388b9
+# %% ../nbs/11_report.ipynb #4ffc463f
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -99,7 +99,7 @@ def ladder_figure(results: Mapping[str, Results]) -> Figure:
 
 # %% ../nbs/11_report.ipynb #f6c8c9c3
 def _only_scale(store: Store) -> float:
-    scales = sorted({r.recipe.get("scale", 1) for r in store.records() if "phases" in r.recipe})
+    scales = store.scales()
     if len(scales) > 1:
         raise InputError(
             f"{store.folder} holds runs at scales {', '.join(map(str, scales))}: choose one with "

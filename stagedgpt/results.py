@@ -132,8 +132,12 @@ class Results:
         record = self.records.get((family, seed))
         weights = self.store.weights(record) if record else None
         if not isinstance(recipe, Recipe) or weights is None:
+            kept = [
+                f"{f} at seed {s}" for (f, s), r in self.records.items() if self.store.weights(r)
+            ]
             raise InputError(
-                f"no weights are stored for {family}, seed {seed}: sg.train makes them"
+                f"no weights are stored for {family} at seed {seed}: sg.train makes them. "
+                f"Stored for {self.study}: {', '.join(kept[:8]) or 'none'}"
             )
         return GPT(recipe.model, weights)
 

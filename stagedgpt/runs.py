@@ -122,7 +122,11 @@ class Store:
             return None
         checked = isinstance(recipe, Recipe) and self.folder != published_folder()  # tests do those
         if checked and record.data != data_digest(recipe, seed):
-            self._refuse(path, "stale (its recipe now gives other rows or positions)")
+            self._refuse(
+                path,
+                "stale (its recipe now gives other rows or positions; a pack must use only "
+                "draw.rng)",
+            )
         elif whole and record.weights and self.weights(record) is None:
             self._refuse(
                 path, f"damaged (weights/{record.weights}.safetensors is missing or changed)"
@@ -139,6 +143,10 @@ class Store:
         "The seeds that have a record."
         names = (re.match(r"seed(\d+)-", path.name) for path in self.folder.glob("records/*.json"))
         return sorted({int(name[1]) for name in names if name})
+
+    def scales(self) -> list[float]:
+        "The scales that its runs were trained at."
+        return sorted({r.recipe.get("scale", 1) for r in self.records() if "phases" in r.recipe})
 
     def weights(self, record: Record) -> Weights | None:
         "The run's weights, if they are here and unchanged."

@@ -16,9 +16,9 @@ from stagedgpt.addition import Problems, distinct, identities, joined
 from stagedgpt.errors import look_up, whole_number
 from stagedgpt.streams import stream
 
-# %% ../nbs/00a_suites.ipynb #0b0176a1
+# %% ../nbs/00a_suites.ipynb #72785e07
 SUITE_SIZE = 1000
-_NAMES = {  # rung: its code name for operands of this width
+_NAMES = {  # kind: its code name for operands of this width
     "in_support": "in_support_{}digit",
     "layout": "layout_shift_only_lowrange{}",
     "no_incarry": "true{}_hundreds_no_incarry",
@@ -28,17 +28,17 @@ _NAMES = {  # rung: its code name for operands of this width
 
 # %% ../nbs/00a_suites.ipynb #15efbc59
 @lru_cache(maxsize=64)
-def _draw(rung: str, digits: int, seed: int) -> Problems:
-    if rung == "layout":
+def _draw(kind: str, digits: int, seed: int) -> Problems:
+    if kind == "layout":
         return _draw("in_support", digits, seed).padded(digits + 1)
-    rng = stream(seed, "suite", rung, digits)
-    width = digits + (rung != "in_support")
+    rng = stream(seed, "suite", kind, digits)
+    width = digits + (kind != "in_support")
     found = Problems.from_pairs([], width)
     while len(found) < SUITE_SIZE:
         new = Problems(*rng.randint(0, 10, (2, 4 * SUITE_SIZE, width), dtype=np.uint8))
-        if rung != "in_support":
+        if kind != "in_support":
             c2, c3 = new.carries()[:, -2:].T == 1
-            fits = {"no_incarry": ~c2 & ~c3, "incarry": c2 & ~c3, "thousands": c3}[rung]
+            fits = {"no_incarry": ~c2 & ~c3, "incarry": c2 & ~c3, "thousands": c3}[kind]
             new = new[fits & (new.a[:, -1] > 0) & (new.b[:, -1] > 0)]
         found = distinct(joined(found, new))
     return found[:SUITE_SIZE]
@@ -46,33 +46,33 @@ def _draw(rung: str, digits: int, seed: int) -> Problems:
 # %% ../nbs/00a_suites.ipynb #b665afd9
 @dataclass(frozen=True)
 class Suite:
-    "One rung of the ladder from `digits` to `digits + 1` digits."
+    "One suite of the ladder from `digits` to `digits + 1` digits."
 
-    rung: str
+    kind: str
     digits: int = 2
 
     def __post_init__(self) -> None:
-        look_up("rung", self.rung, _NAMES)
+        look_up("kind", self.kind, _NAMES)
         whole_number("digits", self.digits, 2, 1000)
 
     @property
     def width(self) -> int:
         "The width at which the problems are written."
-        return self.digits + (self.rung != "in_support")
+        return self.digits + (self.kind != "in_support")
 
     @property
     def name(self) -> str:
         "The paper's code name."
-        return _NAMES[self.rung].format(self.width)
+        return _NAMES[self.kind].format(self.width)
 
     def problems(self, seed: int) -> Problems:
         "The 1,000 problems of this seed."
-        return _draw(self.rung, self.digits, seed)[np.arange(SUITE_SIZE)]  # a copy
+        return _draw(self.kind, self.digits, seed)[np.arange(SUITE_SIZE)]  # a copy
 
 
 def ladder(digits: int = 2) -> tuple[Suite, ...]:
-    "The five suites, from the lowest rung up."
-    return tuple(Suite(rung, digits) for rung in _NAMES)
+    "The five suites, from the easiest up."
+    return tuple(Suite(kind, digits) for kind in _NAMES)
 
 # %% ../nbs/00a_suites.ipynb #d5f7f13c
 @runtime_checkable

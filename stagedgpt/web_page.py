@@ -10,6 +10,8 @@ import html
 from collections.abc import Mapping
 from pathlib import Path
 
+from tqdm import tqdm
+
 from stagedgpt.exhibits import Exhibits, Figure, as_html
 from stagedgpt.files import write_whole
 
@@ -33,7 +35,8 @@ def write_page(folder: Path, title: str, lead: str, sections: Mapping[str, Exhib
     "Writes `index.html` and its figures into `folder`."
     links = " ".join(f'<a href="#{name}">{name}</a>' for name in sections if len(sections) > 1)
     parts = [f"<h1>{as_html(title)}</h1><p>{as_html(lead)}</p><nav>{links}</nav>"]
-    for section, exhibits in sections.items():
+    shown = tqdm(sections.items(), "drawing", unit="section", leave=False, delay=1, disable=None)
+    for section, exhibits in shown:
         parts.append(f'<h2 id="{section}">{section.capitalize().replace("-", " ")}</h2>')
         for name, exhibit in exhibits.items():
             if isinstance(exhibit, Figure):

@@ -1,10 +1,13 @@
 """Every notebook runs from top to bottom, and its examples hold."""
 
+import builtins
 import json
+import symtable
 from pathlib import Path
 
 import nbformat
 import pytest
+from interface import code_cells
 from nbdev import test as nbdev_test
 
 NOTEBOOKS = sorted((Path(__file__).parent.parent / "nbs").glob("*.ipynb"))
@@ -29,3 +32,16 @@ def test_every_study_page_takes_parameters():
     defaults = 'seed = None\ndevice = "auto"\nbackend = "auto"\nstore = "runs"\nscale = 1.0'
     assert {"02g_split_study", "04_carry_probe", "06_tens_residual"} < set(tagged)
     assert tagged == {name: [defaults] for name in tagged}
+
+
+@pytest.mark.parametrize("prefix", ["index", "09d", "10a", "10b", "10c", "12_", "12c"])
+def test_a_guide_can_be_pasted(prefix):
+    """The code that the page shows needs nothing from its hidden cells."""
+    (path,) = (path for path in NOTEBOOKS if path.name.startswith(prefix))
+    source = "\n".join(cell for cell in code_cells(path) if not cell.startswith("#|"))
+    scopes = [symtable.symtable(source, path.name, "exec")]
+    defined = {s.get_name() for s in scopes[0].get_symbols() if s.is_assigned() or s.is_imported()}
+    for scope in scopes:
+        scopes += scope.get_children()
+    used = {s.get_name() for scope in scopes for s in scope.get_symbols() if s.is_global()}
+    assert "sg" in used and used - defined <= set(dir(builtins))

@@ -220,12 +220,20 @@ class Stateful(sg.PositionScheme):
         object.__setattr__(self, "k", k)
 
 
+class Misspelt(sg.PositionScheme):
+    def id(self, p):
+        return [p.index]
+
+
 def with_scheme(scheme):
     return {"recipes": {"mine": replace(TRUNK, model=sg.ModelConfig(positions=scheme))}}
 
 
 MISTAKES = {
     "must return a list of arrays": with_scheme(Bare()),
+    "Misspelt gives no positions": with_scheme(Misspelt()),
+    "such as stagedgpt.schemes.RoPE": with_scheme("rope"),
+    "'exact', which is already a metric": {"probes": [lambda run, suite: {"exact": (1, 1)}]},
     "with k as a field": with_scheme(Stateful(2)),
     "must be of type Mapping": {"recipes": [TRUNK]},
     "must be of type AnySuite": {"suites": ["layout"]},

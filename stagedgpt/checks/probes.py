@@ -31,7 +31,7 @@ def _covered(corpus: Corpus, problems: Problems) -> Mask:
 
 def coverage_probe(run: Trained, suite: Suite) -> dict[str, Mean]:
     "The share of covered problems, and by coverage the tens accuracy under right uppers."
-    if suite.rung in ("in_support", "layout"):
+    if suite.kind in ("in_support", "layout"):
         return {}
     problems = suite.problems(run.seed)
     covered = _covered(run.recipe.corpus(run.seed), problems)
@@ -81,7 +81,7 @@ def _digit(
 # %% ../../nbs/07a_interventions.ipynb #67b18c84
 def patch_probe(run: Trained, suite: Suite) -> dict[str, Mean]:
     "How often each patch moves the hundreds digit, and moves it by just what the true digit moves."
-    if suite.rung not in ("no_incarry", "incarry"):
+    if suite.kind not in ("no_incarry", "incarry"):
         return {}
     problems = suite.problems(run.seed)
     rng = stream(run.seed, "twins", suite.name)

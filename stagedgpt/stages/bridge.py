@@ -10,7 +10,7 @@ from stagedgpt.exhibits import Exhibits
 from stagedgpt.recipes import LARGE
 from stagedgpt.results import Results
 from stagedgpt.stages.recomposition import binding_exhibits, binding_families
-from stagedgpt.studies import Study
+from stagedgpt.study import Study
 from stagedgpt.tables import Cell, family_grid, means, on_upper, paper_value
 
 # %% ../../nbs/05a_bridge.ipynb #daf5b2b7

@@ -12,7 +12,7 @@ from stagedgpt.packs import MIXED, Crossed, Repeats, Tails
 from stagedgpt.probes import flag_probe
 from stagedgpt.recipes import SMALL, Phase, Recipe
 from stagedgpt.results import Results
-from stagedgpt.studies import Study
+from stagedgpt.study import Study
 from stagedgpt.tables import (
     INCARRY,
     NO_INCARRY,

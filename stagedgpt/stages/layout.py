@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['STUDY']
 
-# %% ../../nbs/03_layout_barrier.ipynb #3382ba04
+# %% ../../nbs/03_layout_barrier.ipynb #9ee1cd6a
 from dataclasses import replace
 
 from stagedgpt.exhibits import Exhibits, Findings
@@ -13,7 +13,7 @@ from stagedgpt.figures import family_figure
 from stagedgpt.packs import MIXED, AllSums, Pack
 from stagedgpt.recipes import SMALL, Phase, Recipe
 from stagedgpt.results import Results
-from stagedgpt.studies import Study
+from stagedgpt.study import Study
 from stagedgpt.tables import IN_SUPPORT, LAYOUT, NO_INCARRY, family_grid, mean, number
 
 # %% ../../nbs/03_layout_barrier.ipynb #b293e527

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['STUDY']
 
-# %% ../../nbs/05_recomposition.ipynb #ef148861
+# %% ../../nbs/05_recomposition.ipynb #ae479171
 from collections.abc import Mapping
 
 from stagedgpt.exhibits import Exhibits, Findings, listed
@@ -14,7 +14,7 @@ from stagedgpt.packs import MIXED, Crossed, Pack, Repeats, Tails
 from stagedgpt.recipes import SMALL, ModelConfig, Phase, Recipe
 from stagedgpt.results import Results
 from stagedgpt.stages.carry import PROBE
-from stagedgpt.studies import Study
+from stagedgpt.study import Study
 from stagedgpt.tables import THOUSANDS, UPPER, Cell, family_grid, mean, on_upper, paired_table, wins
 
 # %% ../../nbs/05_recomposition.ipynb #adf04d44

@@ -10,7 +10,7 @@ from stagedgpt.exhibits import Exhibits, Findings
 from stagedgpt.figures import family_figure
 from stagedgpt.results import Results
 from stagedgpt.splits import SPLITS, RuleTables
-from stagedgpt.studies import Study
+from stagedgpt.study import Study
 from stagedgpt.tables import Cell, grid, mean
 
 # %% ../../nbs/02g_split_study.ipynb #91238979

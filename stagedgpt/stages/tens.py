@@ -14,7 +14,7 @@ from stagedgpt.packs import Crossed, Repeats, Tails
 from stagedgpt.results import Results
 from stagedgpt.stages import bridge
 from stagedgpt.stages.recomposition import NEW_TAILS
-from stagedgpt.studies import Study
+from stagedgpt.study import Study
 from stagedgpt.tables import (
     INCARRY,
     NO_INCARRY,

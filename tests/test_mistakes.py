@@ -1,0 +1,73 @@
+"""A newcomer's slips get an error or a warning that names them, never a wrong result."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+
+import stagedgpt as sg
+from stagedgpt.claims import scorecard
+from stagedgpt.lengths import Sums
+from stagedgpt.model import activations
+from stagedgpt.packs import AllSums, Crossed
+from stagedgpt.report import STUDIES
+from stagedgpt.stages import bridge, carry
+from stagedgpt.study import cautions
+
+SUM = sg.Problems.from_pairs([(289, 173)], width=3)
+SLIPS = {
+    "must take one argument": lambda model: sg.diagnose(lambda a, b: a + b),
+    "tails must be of type Tails": lambda model: Crossed(64),
+    "results must be a list": lambda model: scorecard(sg.load(carry.STUDY)),
+    "problem must be of type str": lambda model: sg.look_inside(model, SUM),
+    "must be of type Problems": lambda model: activations(model, "289+173"),
+    "what patch returns": lambda model: activations(model, SUM, lambda name, value: None),
+    "got a Study$": lambda model: sg.train(carry.STUDY),
+    "Stored for carry: base at seed 0": lambda model: sg.load(carry.STUDY).model("ctrl_dup"),
+}
+
+
+@pytest.fixture(scope="module")
+def model():
+    return sg.load(carry.STUDY).model("base")
+
+
+@pytest.mark.parametrize("message", SLIPS)
+def test_a_slip_is_named(message, model):
+    with pytest.raises(sg.InputError, match=message):
+        SLIPS[message](model)
+
+
+def test_tensors_count_as_numbers(tmp_path):
+    def add(problem):
+        return sum(map(int, problem[:-1].split("+")))
+
+    assert sg.diagnose(lambda problem: torch.tensor(add(problem))).exact == 1
+    assert sg.diagnose(lambda problems: torch.tensor([add(p) for p in problems])).exact == 1
+
+    def size(run, suite):
+        return {"size": (0 * run.model.w["token"].sum() + 6, 2)}
+
+    study = replace(carry.STUDY, suites=[sg.Suite("layout")], probes=[size])
+    options = {"scale": 0.001, "backend": "reference", "workers": 1, "progress": False}
+    assert (sg.run(study, [0], tmp_path, **options).table("size") == 3).all(axis=None)
+
+
+def test_a_run_warns_of_a_leak_and_of_the_wrong_ladder(tmp_path, capsys):
+    recipe = sg.Recipe(sg.ModelConfig(), [sg.Phase(1, [AllSums()])])
+    study = sg.Study("toy", {"mine": recipe}, [0], [sg.Suite("in_support", 3), Sums("length", 2)])
+    sg.run(study, store=tmp_path, backend="reference", workers=1, progress=False)
+    said = capsys.readouterr().err
+    assert "pass suites=ladder(2)" in said and "trains on 1,000 of the problems of length_2" in said
+
+
+def test_our_own_studies_need_no_warning():
+    assert [said for module in STUDIES.values() for said in cautions(module.STUDY, [0])] == []
+
+
+def test_a_diagnosis_explains_itself():
+    """These upper digits pass on the whole, fail on one suite, and are no carry flag."""
+    found = sg.diagnose(sg.load(bridge.STUDY).model("ctrl3"))
+    assert found.rungs["carry_semantics"].rate.value > found.threshold
+    assert any("`carry_semantics` fails on `true3_" in note for note in found.notes)
+    assert found.to_dict()["repair"] is None and "weakened a carry flag" not in repr(found)
