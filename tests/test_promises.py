@@ -40,3 +40,11 @@ def test_an_old_store_opens_whole(written, tmp_path, monkeypatch):
     lines = results.frame.to_csv(index=False).splitlines()
     assert set((written / "results.csv").read_text().splitlines()) <= set(lines)
     assert results.model("tailhigh", 7).config == recomposition.STUDY.recipes["tailhigh"].model
+
+
+@pytest.mark.parametrize("written", sorted(HERE.glob("stores/*")), ids=lambda path: path.name)
+def test_an_old_model_file_opens_whole(written):
+    """Each is seed 0 of the crossing study's `column_relative`, from `save_model`."""
+    model = sg.load_model(written / "model.safetensors")
+    assert (model.config.width, model.config.max_digits) == (32, 1000)
+    assert sg.predict(model, sg.Problems.from_pairs([(123456, 987654)], 6)) == ["1111110"]
