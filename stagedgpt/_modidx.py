@@ -285,6 +285,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                     'stagedgpt.exhibits.Table.html': ('exhibits.html#table.html', 'stagedgpt/exhibits.py'),
                                     'stagedgpt.exhibits._html_table': ('exhibits.html#_html_table', 'stagedgpt/exhibits.py'),
                                     'stagedgpt.exhibits._pipe_table': ('exhibits.html#_pipe_table', 'stagedgpt/exhibits.py'),
+                                    'stagedgpt.exhibits._unbroken': ('exhibits.html#_unbroken', 'stagedgpt/exhibits.py'),
                                     'stagedgpt.exhibits.as_html': ('exhibits.html#as_html', 'stagedgpt/exhibits.py'),
                                     'stagedgpt.exhibits.as_markdown': ('exhibits.html#as_markdown', 'stagedgpt/exhibits.py'),
                                     'stagedgpt.exhibits.listed': ('exhibits.html#listed', 'stagedgpt/exhibits.py')},

@@ -17,7 +17,7 @@ from stagedgpt.addition import all_sums, transitions
 from stagedgpt.errors import tuple_of
 from stagedgpt.exhibits import Exhibits, Finding, Table, listed
 from stagedgpt.paper_claims import CLAIMS, PAPER, VERDICT_SEEDS
-from stagedgpt.results import Results
+from stagedgpt.results import Results, seed_ranges
 from stagedgpt.studies import load
 from stagedgpt.tables import number, paper_value
 from stagedgpt.verdicts import Evidence, Part, evidence, verdicts
@@ -142,7 +142,7 @@ def _evidence_table(title: str, caption: str, rows: pd.DataFrame, p: str) -> Tab
         {
             "part": f"{row['part']}: {row['expected']}" if _text(row["expected"]) else row["part"],
             "paper": _text(row["paper"]),
-            "ours (95% interval)": _ours(row),
+            "measured (95% interval)": _ours(row),
             "wins": f"{row['wins']:.0f}/{row['seeds']}" if _text(row["wins"]) else "",
             "sign-flip p": _p(row["sign_flip_p"]) if _text(row["wins"]) else "",
             "Holm p" if p == "holm_p" else "t test p": _p(row[p]),
@@ -163,18 +163,28 @@ def scorecard_exhibits(results: Mapping[str, Results]) -> Exhibits:
             "verdict": _MARKED[row["verdict"]],
             "the deciding number": _text(row["part"]),
             "paper": _text(row["paper"]),
-            "ours (95% interval)": _ours(row),
+            "measured (95% interval)": _ours(row),
         }
         for i, (_, row) in enumerate(claims.iterrows())
     ]
     seeds = listed(map(str, sorted(claims["seeds"].dropna().unique())))
     tally = ", ".join(f"{n} {verdict}" for verdict, n in claims["verdict"].value_counts().items())
+    few = any(
+        len(results[c.study].seeds) < len(VERDICT_SEEDS)
+        for c in CLAIMS.values()
+        if c.study in results
+    )
+    advice = (
+        " Few seeds leave more rows inconclusive: the published verdicts use "
+        f"{len(VERDICT_SEEDS)}, which `stagedgpt replay --seeds {seed_ranges(VERDICT_SEEDS)}` "
+        "gives."
+    )
     decides = (
         "Wins are the seeds on the claimed side. The size agrees if the paper's value is inside "
         "our interval."
     )
     shown: Exhibits = {
-        "tally": Finding(f"Of {len(claims)} rows: {tally}."),
+        "tally": Finding(f"Of {len(claims)} rows: {tally}.{advice * few}"),
         "scorecard": Table(
             "Scorecard",
             f"A claim is decided by its weakest part, or by the one that fails. Seeds: {seeds}.",

@@ -35,12 +35,17 @@ def as_markdown(text: str) -> str:
     )
 
 
-def _pipe_table(frame: pd.DataFrame) -> str:
-    def cell(value: object) -> str:  # an interval, a count or a marked verdict stays on one line
-        phrases = r"\d (to|of) [-+]?\d|^[✓✗?] .*"
-        return re.sub(phrases, lambda found: found[0].replace(" ", "\xa0"), as_markdown(str(value)))
+def _unbroken(cell: str) -> str:
+    "Keeps an interval, a count or a marked verdict on one line."
+    phrases = r"\d (to|of) [-+]?\d|^[✓✗?] .*"
+    return re.sub(phrases, lambda found: found[0].replace(" ", "\xa0"), cell)
 
-    rows = [[cell(value) for value in row] for row in [frame.columns, *frame.to_numpy()]]
+
+def _pipe_table(frame: pd.DataFrame) -> str:
+    rows = [
+        [_unbroken(as_markdown(str(value))) for value in row]
+        for row in [frame.columns, *frame.to_numpy()]
+    ]
     numbers = re.compile(r"[-+–<>\d.,/]*( \(n=\d+\))?")
     numeric = [all(numbers.fullmatch(str(v)) for v in column) for column in frame.to_numpy().T]
     longest = [max(len(row[i]) for row in rows[1:] or rows) for i in range(len(numeric))]
@@ -52,7 +57,9 @@ def _pipe_table(frame: pd.DataFrame) -> str:
 
 def _html_table(frame: pd.DataFrame) -> str:
     head = "".join(f"<th>{as_html(str(name))}</th>" for name in frame.columns)
-    rows = ["".join(f"<td>{as_html(str(v))}</td>" for v in row) for row in frame.to_numpy()]
+    rows = [
+        "".join(f"<td>{_unbroken(as_html(str(v)))}</td>" for v in row) for row in frame.to_numpy()
+    ]
     body = "".join(f"<tr>{row}</tr>\n" for row in rows)
     table = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
     return f'<div class="scroll">{table}</div>'
