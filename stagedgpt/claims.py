@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['scorecard']
 
-# %% ../nbs/07_claims.ipynb #f5980753
+# %% ../nbs/07_claims.ipynb #78e74960
 from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
@@ -181,7 +181,7 @@ def scorecard_exhibits(results: Mapping[str, Results]) -> Exhibits:
     )
     decides = (
         "Wins are the seeds on the claimed side. The size agrees if the paper's value is inside "
-        "our interval."
+        "the interval."
     )
     shown: Exhibits = {
         "tally": Finding(f"Of {len(claims)} rows: {tally}.{advice * few}"),
