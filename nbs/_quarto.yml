@@ -109,5 +109,7 @@ website:
               - 02e2_schedule.ipynb
               - 02f0_tables.ipynb
               - 02f_figures.ipynb
+              - 06c_judging.ipynb
               - 07a_interventions.ipynb
               - 09a1_asking.ipynb
+              - 11a2_commands.ipynb

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/09a0_answer_columns.ipynb #abbe24c3
+# %% ../nbs/09a0_answer_columns.ipynb #bc3724ad
 import re
 from collections.abc import Sequence
 from itertools import chain
@@ -61,7 +61,7 @@ def problem_columns(header: Sequence[str]) -> list[int]:
         ([names.index(n) for n in choice] for choice in choices if set(choice) <= set(names)), []
     )
 
-
+# %% ../nbs/09a0_answer_columns.ipynb #b8afae75
 def _rivals(
     header: Sequence[str], asked: list[int], chosen: int, sample: Sequence[Row]
 ) -> list[int]:
@@ -102,7 +102,7 @@ def _rivals(
         and 2 * sum(bool(re.search("[0-9]", cells[i])) for cells in rows) > len(rows)
     ]
 
-
+# %% ../nbs/09a0_answer_columns.ipynb #7adbb041
 def answer_column(
     header: Sequence[str], asked: list[int], column: str | None, sample: Sequence[Row]
 ) -> int:

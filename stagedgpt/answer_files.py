@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['read_answers']
 
-# %% ../nbs/09a_answer_files.ipynb #7bd9ae21
+# %% ../nbs/09a_answer_files.ipynb #730ef3fd
 import codecs
 import csv
 import json
@@ -68,7 +68,7 @@ def _cells(lines: Iterable[str], separator: str) -> Iterator[Row]:
             f"line {last + 1} is not a sound row of a table ({error}): check its quotes"
         ) from None
 
-
+# %% ../nbs/09a_answer_files.ipynb #581098ab
 def _objects(text: str) -> Iterator[tuple[int, Any]]:
     "Each object of a JSON list or of JSON Lines, with its line. Numbers stay text."
     decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str).raw_decode
@@ -151,7 +151,7 @@ def _text(path: Path) -> str:
         )
     return text
 
-
+# %% ../nbs/09a_answer_files.ipynb #f0f5a145
 def _lines(text: str) -> Iterator[str]:
     return (found[0] for found in re.finditer(r"[^\n]*\n|[^\n]+", text))
 

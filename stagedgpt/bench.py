@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/11a_bench.ipynb #993fcb0b
+# %% ../nbs/11a_bench.ipynb #9ae385db
 import math
 import platform
 import time
@@ -123,7 +123,7 @@ def _paper(engine: Engine) -> dict[str, Any]:
         "baseline_seconds": projected / workers,
     }
 
-
+# %% ../nbs/11a_bench.ipynb #f2d8a5dc
 def _processor() -> str:
     with suppress(OSError, StopIteration):
         lines = Path("/proc/cpuinfo").read_text().splitlines()

@@ -5,113 +5,20 @@
 # %% auto #0
 __all__ = ['scorecard']
 
-# %% ../nbs/07_claims.ipynb #78e74960
+# %% ../nbs/07_claims.ipynb #f5980753
 from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from stagedgpt.addition import all_sums, transitions
 from stagedgpt.errors import tuple_of
 from stagedgpt.exhibits import Exhibits, Finding, Table, listed
+from stagedgpt.judging import judge
 from stagedgpt.paper_claims import CLAIMS, PAPER, VERDICT_SEEDS
 from stagedgpt.results import Results, seed_ranges
 from stagedgpt.studies import load
-from stagedgpt.tables import number, paper_value
-from stagedgpt.verdicts import Evidence, Part, evidence, verdicts
-
-# %% ../nbs/07_claims.ipynb #6db186d3
-def _paper(study: str, part: Part) -> tuple[str, float]:
-    "The paper's value of a part, as text and as a number if it is one."
-    printed = [paper_value(study, cell) for cell in part.cells]
-    if not all(printed):  # the paper may give a range over all suites instead
-        overall = paper_value(study, part.cells[0]._replace(suite="any"))
-        return overall if len(printed) == 1 else "", np.nan
-    value = float(part.combine([float(text) for text in printed]))
-    return number(value, part.cells[0].metric), value
-
-
-def _row(study: str, found: Evidence) -> dict[str, object]:
-    part = found.part
-    seen = found.seen
-    text, value = _paper(study, found.part)
-    ours, low, high = (
-        part.bound + x for x in (seen.difference.mean, seen.difference.low, seen.difference.high)
-    )
-    side = (
-        f"within {part.margin:g} of 0" if part.side == "within" else f"{part.side} {part.bound:g}"
-    )
-    size = "agrees" if low - 5e-4 <= value <= high + 5e-4 else "differs"
-    agrees = {
-        "above": ours > part.bound,
-        "below": ours < part.bound,
-        "within": abs(ours) < part.margin,
-    }[part.side]
-    wins = {"above": seen.wins, "below": seen.losses}.get(part.side)
-    return {
-        "part": part.label,
-        "metric": part.cells[0].metric,
-        "expected": side,
-        "paper": text,
-        "ours": ours,
-        "low": low,
-        "high": high,
-        "seeds": seen.difference.n,
-        "wins": wins,
-        "sign_flip_p": seen.sign_flip,
-        "size": "" if np.isnan(value + low) else size,
-        "holds_p": found.holds,
-        "mean_agrees": agrees,
-    }
-
-
-def judge(results: Mapping[str, Results]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    "A row for each claim, with the part that decides it; and a row for each part."
-    weighed = {
-        name: [evidence(p, results[c.study]) for p in c.parts if c.study in results]
-        for name, c in CLAIMS.items()
-    }
-    count = len(np.unique(transitions(all_sums(2))))
-    rows: list[dict[str, object]] = [
-        {
-            "claim": "local_coverage",
-            "statement": "The 2-digit sums hold every local transition (§3.3)",
-            "verdict": "replicated" if count == 200 else "not replicated",
-            "part": "transitions, counted exactly",
-            "paper": "200",
-            "ours": count,
-            "size": "agrees" if count == 200 else "differs",
-        }
-    ]
-    parts: list[dict[str, object]] = []
-    for name, (verdict, p) in verdicts(weighed).items():
-        found = [{"claim": name} | _row(CLAIMS[name].study, each) for each in weighed[name]]
-        key = [-each.fails if verdict == "not replicated" else each.holds for each in weighed[name]]
-        decisive = found[int(np.argmax(key))] | {"holm_p": p} if found else {}
-        rows.append({"claim": name, "statement": CLAIMS[name].text, "verdict": verdict} | decisive)
-        parts += found
-    columns = [
-        "claim",
-        "statement",
-        "verdict",
-        "part",
-        "metric",
-        "expected",
-        "paper",
-        "ours",
-        "low",
-        "high",
-        "seeds",
-        "wins",
-        "sign_flip_p",
-        "holm_p",
-        "size",
-    ]
-    return pd.DataFrame(rows, columns=columns).astype(
-        {"seeds": "Int64", "wins": "Int64"}
-    ), pd.DataFrame(parts)
+from stagedgpt.tables import number
 
 # %% ../nbs/07_claims.ipynb #19fc91b7
 _MARKED = {
@@ -152,7 +59,7 @@ def _evidence_table(title: str, caption: str, rows: pd.DataFrame, p: str) -> Tab
     ]
     return Table(title, caption, pd.DataFrame(lines), folded=True)
 
-
+# %% ../nbs/07_claims.ipynb #54e6c989
 def scorecard_exhibits(results: Mapping[str, Results]) -> Exhibits:
     "The verdicts, the evidence that decides each, and every part."
     claims, parts = judge(results)
@@ -205,7 +112,7 @@ def scorecard_exhibits(results: Mapping[str, Results]) -> Exhibits:
         )
     return shown
 
-
+# %% ../nbs/07_claims.ipynb #cc05b015
 @cache
 def published_runs() -> dict[str, Results]:
     "The paper's studies at all their published seeds."

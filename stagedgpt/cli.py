@@ -8,27 +8,17 @@ __all__ = []
 # %% ../nbs/11b_cli.ipynb #c08314a9
 import argparse
 import io
-import json
 import os
 import re
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import nullcontext
 from pathlib import Path
 from typing import NoReturn
 
 import stagedgpt
-from stagedgpt.errors import (
-    BACKENDS,
-    DEVICES,
-    MAX_SEEDS,
-    OUR_STUDIES,
-    PAPER_STUDIES,
-    InputError,
-    look_up,
-)
-from stagedgpt.files import check_writable, notify, write_whole
+from stagedgpt.commands import do_bench, do_diagnose, do_problems, do_replay, do_report
+from stagedgpt.errors import BACKENDS, DEVICES, MAX_SEEDS, OUR_STUDIES, PAPER_STUDIES, InputError
 
 # %% ../nbs/11b_cli.ipynb #b5f888b5
 def _seeds(text: str) -> list[int]:
@@ -42,84 +32,6 @@ def _seeds(text: str) -> list[int]:
             raise argparse.ArgumentTypeError(f"{text!r} is more than {MAX_SEEDS:,} seeds")
         seeds += span
     return seeds
-
-# %% ../nbs/11b_cli.ipynb #aa498ed0
-def _replay(args: argparse.Namespace) -> None:
-    from stagedgpt.backends.choice import Engine
-    from stagedgpt.report import STUDIES
-    from stagedgpt.runs import Store
-    from stagedgpt.studies import run_all
-    from stagedgpt.workers import dask_workers
-
-    modules = [
-        look_up("study", name, STUDIES) for name in dict.fromkeys(args.studies or PAPER_STUDIES)
-    ]
-    studies = [module.STUDY for module in modules]
-    engine = Engine(args.backend, args.device)
-    with dask_workers(args.scheduler) if args.scheduler is not None else nullcontext() as executor:
-        every = run_all(
-            studies, args.seeds, Store(args.store), args.scale, engine, args.workers, executor
-        )
-    for results in every:
-        print(f"{results!r}\nexact match:\n{results.table().round(3).to_string()}\n")
-    notify(
-        f"For the tables and figures: stagedgpt report --store {args.store} --scale {args.scale:g}"
-    )
-
-
-def _report(args: argparse.Namespace) -> None:
-    from stagedgpt.report import write_report
-
-    out = args.out or Path(args.store or ".") / "report"
-    print(write_report(out, args.store, scale=args.scale, backend=args.backend))
-
-
-def _problems(args: argparse.Namespace) -> None:
-    from stagedgpt.asking import write_problems
-
-    count = write_problems(args.out, args.digits, args.seed)
-    notify(
-        f"{count:,} problems. Add a column called answer, then run: stagedgpt diagnose FILE "
-        f"--digits {args.digits}"
-    )
-    print(args.out)
-
-
-def _diagnose(args: argparse.Namespace) -> None:
-    from stagedgpt.answer_files import read_answers
-    from stagedgpt.diagnosing import check_settings, diagnose
-    from stagedgpt.hf import PROMPT, ask
-
-    check_settings(args.digits, args.threshold, args.min_count)
-    if args.hf is None and (args.limit, args.prompt) != (None, None):
-        raise InputError("--limit and --prompt are for --hf")
-    if args.hf is not None:
-        args.file = ask(
-            args.hf, args.out or Path(), args.digits, limit=args.limit, prompt=args.prompt or PROMPT
-        )
-    answers = read_answers(args.file, args.column)
-    if args.hf is not None:
-        answers.notes = [f"The model is `{args.hf}`, and the prompt is `{args.prompt or PROMPT}`."]
-    found = diagnose(
-        answers,
-        args.digits,
-        reversed=args.reversed,
-        threshold=args.threshold,
-        min_count=args.min_count,
-    )
-    if args.out:
-        notify(f"page: {found.save(args.out)}")
-    print(json.dumps(found.to_dict(), indent=1) if args.json else found)
-
-
-def _bench(args: argparse.Namespace) -> None:
-    from stagedgpt.bench import bench_table, measure
-
-    check_writable([args.out.parent] if args.out else [])
-    figures = measure(args.device, args.paper)
-    print(bench_table(figures))
-    if args.out:
-        write_whole(args.out, json.dumps(figures, indent=1).encode() + b"\n")
 
 # %% ../nbs/11b_cli.ipynb #196e6ab0
 def _add_diagnosis(problems: argparse.ArgumentParser, diagnose: argparse.ArgumentParser) -> None:
@@ -191,12 +103,15 @@ def _parser() -> argparse.ArgumentParser:
 
     def command(run: Callable[[argparse.Namespace], None], summary: str) -> argparse.ArgumentParser:
         made = commands.add_parser(
-            run.__name__[1:], help=summary, description=summary, allow_abbrev=False
+            run.__name__.removeprefix("do_"),
+            help=summary,
+            description=summary,
+            allow_abbrev=False,
         )
         made.set_defaults(run=run)
         return made
 
-    replay = command(_replay, "train the runs that the store lacks")
+    replay = command(do_replay, "train the runs that the store lacks")
     replay.add_argument(
         "studies",
         nargs="*",
@@ -224,7 +139,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     where.add_argument("--scheduler", metavar="ADDRESS", help="train on this Dask cluster")
 
-    report = command(_report, "write the tables and figures of a store as a web page")
+    report = command(do_report, "write the tables and figures of a store as a web page")
     report.add_argument("--store", metavar="DIR", help="default: the published runs")
     report.add_argument(
         "--scale", type=float, metavar="X", help="default: the only scale in the store"
@@ -237,11 +152,11 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     _add_diagnosis(
-        command(_problems, "write the ladder's problems, for another system to answer"),
-        command(_diagnose, "say at which rung an adder is stuck"),
+        command(do_problems, "write the ladder's problems, for another system to answer"),
+        command(do_diagnose, "say at which rung an adder is stuck"),
     )
 
-    bench = command(_bench, "time each backend beside plain PyTorch")
+    bench = command(do_bench, "time each backend beside plain PyTorch")
     bench.add_argument(
         "--device",
         choices=DEVICES,

@@ -78,7 +78,6 @@ def _draw(results: Results, canvas: Any) -> None:
             RED,
             "unaimed tails",
         )
-        # a little to the left, to be seen
         aimed = 0.8 * _distinct_tails(results, f"{stage}/{repair}")
         curve(axes, [aimed], [scores[f"{stage}/{repair}"]], BLUE, "the paper's repair", style="s")
         axes.axhline(
@@ -118,7 +117,8 @@ def exhibits(results: Results) -> Exhibits:
     )
     caption = (
         "Exact match against the number of distinct tails in the last pack, at each stage. Lines "
-        f"are means and dots are {seed_list(results.seeds)}."
+        f"are means and dots are {seed_list(results.seeds)}. The repair is drawn a little to the "
+        "left, to be seen."
     )
     return {
         "unaimed": grid(

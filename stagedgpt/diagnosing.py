@@ -18,15 +18,7 @@ from stagedgpt.metrics import Mean
 from stagedgpt.rungs import Rung, Sorted, judged, rate
 from stagedgpt.suites import Suite, ladder
 
-# %% ../nbs/09c1_diagnosing.ipynb #03c7812e
-def _other_order(rows: Sorted) -> bool:
-    "Are far more answers right when they are read from the other end?"
-    sample = range(0, len(rows.texts), max(1, len(rows.texts) // 5000))
-    pairs = [(bool(rows.exact[i]), int(rows.texts[i][::-1] or -1) == rows.truth[i]) for i in sample]
-    as_given, turned = pairs.count((True, False)), pairs.count((False, True))
-    return turned > max(3 * as_given, 0.1 * len(pairs))
-
-
+# %% ../nbs/09c1_diagnosing.ipynb #2097b0c6
 def _notes(
     rows: Sorted, rungs: dict[str, Rung], digits: int, threshold: float, min_count: int
 ) -> list[str]:
@@ -71,6 +63,14 @@ def _notes(
             "more than the operands. This is not scored."
         )
     return notes
+
+# %% ../nbs/09c1_diagnosing.ipynb #03c7812e
+def _other_order(rows: Sorted) -> bool:
+    "Are far more answers right when they are read from the other end?"
+    sample = range(0, len(rows.texts), max(1, len(rows.texts) // 5000))
+    pairs = [(bool(rows.exact[i]), int(rows.texts[i][::-1] or -1) == rows.truth[i]) for i in sample]
+    as_given, turned = pairs.count((True, False)), pairs.count((False, True))
+    return turned > max(3 * as_given, 0.1 * len(pairs))
 
 
 def _diagnosis(
@@ -124,7 +124,7 @@ def _diagnosis(
         threshold,
     )
 
-
+# %% ../nbs/09c1_diagnosing.ipynb #cd1f7e78
 def check_settings(digits: int, threshold: float, min_count: int) -> None:
     "Refuses bad settings before any adder is asked."
     ladder(digits)

@@ -55,7 +55,7 @@ def _repair(barrier: str, rungs: dict[str, Rung]) -> str | None:
         return None
     return REPAIRS.get(barrier)
 
-
+# %% ../nbs/09c0_diagnosis.ipynb #4287655b
 def _explained(name: str, rung: Rung) -> str:
     "What the wrong answers of a failed rung have in common."
     shares = {pattern: r for pattern, r in rung.evidence.items() if r.n}
@@ -79,7 +79,7 @@ def _explained(name: str, rung: Rung) -> str:
         f"paper's repair may not apply. {instead}."
     )
 
-
+# %% ../nbs/09c0_diagnosis.ipynb #6c17071a
 def _numbers(r: Rate) -> dict[str, Any]:
     return {
         "rate": r.value if r.n else None,

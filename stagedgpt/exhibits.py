@@ -154,7 +154,7 @@ _STYLE: dict[Any, Any] = {
     "text.parse_math": False,
 }
 
-
+# %% ../nbs/00f_exhibits.ipynb #cd241244
 @dataclass(frozen=True, repr=False)
 class Figure:
     "A captioned plot, drawn when it is shown."

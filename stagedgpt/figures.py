@@ -19,7 +19,7 @@ from stagedgpt.exhibits import BLUE, GREEN, GREY, ORANGE, PINK, RED, Figure
 from stagedgpt.results import Results, seed_list
 from stagedgpt.tables import Cell, paper_value, sources, values
 
-# %% ../nbs/02f_figures.ipynb #6d37dd90
+# %% ../nbs/02f_figures.ipynb #13c90ce7
 _COLOURS = {
     **dict.fromkeys(
         ["mixed_layout_absolute", "probe_all", "tailhigh", "tenspolarity", "column_relative"], BLUE
@@ -69,7 +69,7 @@ def panel(axes: Axes, results: Results, cells: Sequence[Cell], label: str) -> No
         axes.set_xlim(0, 1)
         axes.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
 
-
+# %% ../nbs/02f_figures.ipynb #a014b559
 def legend(
     canvas: Canvas, results: Results, paper: bool = True, extra: Sequence[Line2D] = ()
 ) -> None:
@@ -128,7 +128,7 @@ def family_figure(
     height = 1.35 + 0.36 * len(families or results.recipes)
     return Figure(title, f"{caption} {seed_list(results.seeds).capitalize()}.", height, draw)
 
-# %% ../nbs/02f_figures.ipynb #1383b977
+# %% ../nbs/02f_figures.ipynb #9b94a209
 def curve(
     axes: Axes,
     x: Sequence[float],

@@ -107,7 +107,7 @@ def _replies(
         )
     return replies
 
-
+# %% ../nbs/09c2_language_models.ipynb #61302149
 def ask(
     name: str,
     folder: Path,

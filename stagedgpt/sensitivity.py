@@ -13,8 +13,8 @@ from typing import Any
 
 import pandas as pd
 
-from stagedgpt.claims import judge
 from stagedgpt.exhibits import BLUE, RED, Exhibits, Figure, Findings, listed
+from stagedgpt.judging import judge
 from stagedgpt.packs import Crossed, Pack
 from stagedgpt.paper_claims import CLAIMS, PAPER
 from stagedgpt.probes import flag_probe

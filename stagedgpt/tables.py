@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/02f0_tables.ipynb #46923c86
+# %% ../nbs/02f0_tables.ipynb #d738f213
 import math
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -75,7 +75,7 @@ def means(results: Results, family: str, metric: str = "exact") -> str:
     "The means on the three true 3-digit suites, for a sentence."
     return listed(mean(results, family, suite, metric) for suite in UPPER.values())
 
-
+# %% ../nbs/02f0_tables.ipynb #f749ab94
 def _shown(results: Results, cell: Cell, pooled: bool) -> str:
     each = values(results, cell)
     if pooled and each.count():
