@@ -80,37 +80,32 @@ website:
           - lib/operations.ipynb
           - lib/networks.ipynb
           - lib/chapters.ipynb
+          - lib/pages.ipynb
+          - lib/workers.ipynb
           - lib/core.ipynb
           - lib/stages/mistakes.ipynb
           - lib/beyond/outcomes.ipynb
           - section: Runs
             contents:
               - lib/runs/study.ipynb
-              - lib/runs/results.ipynb
               - lib/runs/variations.ipynb
-              - lib/runs/origins.ipynb
-              - lib/runs/summaries.ipynb
-              - lib/runs/plots.ipynb
-              - lib/runs/stats.ipynb
+              - lib/runs/checks.ipynb
+              - lib/runs/design.ipynb
+              - lib/runs/execute.ipynb
               - lib/runs/measures.ipynb
-              - lib/runs/pages.ipynb
+              - lib/runs/running.ipynb
+              - lib/runs/loading.ipynb
+              - lib/runs/results.ipynb
+              - lib/runs/stats.ipynb
+              - lib/runs/origins.ipynb
               - lib/runs/model_files.ipynb
           - section: The store
             contents:
               - lib/runs/identity.ipynb
               - lib/runs/store.ipynb
               - lib/runs/catalogue.ipynb
-              - lib/runs/rebuilding.ipynb
               - lib/runs/housekeeping.ipynb
               - lib/runs/legacy.ipynb
-          - section: Running a study
-            contents:
-              - lib/runs/checks.ipynb
-              - lib/runs/design.ipynb
-              - lib/runs/execute.ipynb
-              - lib/runs/jobs.ipynb
-              - lib/runs/workers.ipynb
-              - lib/runs/recording.ipynb
           - section: Parts
             contents:
               - lib/parts/schemes.ipynb
@@ -213,6 +208,8 @@ website:
           - section: Showing results
             contents:
               - lib/exhibits.ipynb
+              - lib/show/summaries.ipynb
+              - lib/show/plots.ipynb
               - lib/show/tables.ipynb
               - lib/show/figures.ipynb
               - lib/show/heat_map.ipynb

@@ -29,7 +29,9 @@ if TYPE_CHECKING:
     from .runs.measures import Share
     from .runs.model_files import load_model, save_model
     from .runs.results import Results
-    from .runs.study import Study, load, published, run, train
+    from .runs.loading import load, published
+    from .runs.running import run, train
+    from .runs.study import Study
     from .training import Optimiser, Phase, Recipe
 
 __all__ = [
@@ -87,10 +89,12 @@ _MODULES = {
     "networks": ("Network",),
     "operations": ("Operation",),
     "reading.files": ("read_answers",),
+    "runs.loading": ("load", "published"),
     "runs.measures": ("Share",),
     "runs.model_files": ("load_model", "save_model"),
     "runs.results": ("Results",),
-    "runs.study": ("Study", "load", "published", "run", "train"),
+    "runs.running": ("run", "train"),
+    "runs.study": ("Study",),
     "training": ("Optimiser", "Phase", "Recipe"),
 }
 

@@ -41,12 +41,12 @@ from stagedgpt.modules import Hook
 from stagedgpt.operations import Operation
 from stagedgpt.parts.packs import MixedLengths
 from stagedgpt.parts.schemes import ColumnRelative, RoPE
+from stagedgpt.runs.running import run_all
 from stagedgpt.runs.store import Store
-from stagedgpt.runs.study import run_all
-from stagedgpt.runs.workers import local_workers
 from stagedgpt.shapes import by_shape
 from stagedgpt.text.examples import Examples
 from stagedgpt.training import Optimiser, Phase, Recipe, lineage, resolved, train_reference
+from stagedgpt.workers import local_workers
 
 # %% ../nbs/lib/bench.ipynb #c58f8246
 class _Baseline(GPT):

@@ -21,8 +21,8 @@ from stagedgpt.data import all_sums, ladder, transitions
 from stagedgpt.exhibits import Exhibits, Finding, Table, listed
 from stagedgpt.operations import ADDITION, Operation
 from stagedgpt.parts.splits import SPLITS
+from stagedgpt.runs.loading import published
 from stagedgpt.runs.results import Results, renamed, seed_list, seed_ranges
-from stagedgpt.runs.study import published
 from stagedgpt.show.tables import IN_SUPPORT, LAYOUT, THOUSANDS, UPPER, Cell, number, rounded
 from stagedgpt.stages import bridge, carry, layout, recomposition, splits, tens
 from stagedgpt.stages.carry import STEPS

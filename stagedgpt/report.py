@@ -39,12 +39,12 @@ from stagedgpt.core import Folder, InputError, as_text, check_writable, write_wh
 from stagedgpt.exhibits import Exhibits, Figure, Finding, write_page
 from stagedgpt.runs import legacy
 from stagedgpt.runs.catalogue import all_versions, read_entries, recorded
+from stagedgpt.runs.loading import published, replay_command, stored
 from stagedgpt.runs.results import Results, seed_list
 from stagedgpt.runs.store import Store, published_folder
-from stagedgpt.runs.study import published, replay_command, stored
-from stagedgpt.runs.summaries import FIT
 from stagedgpt.seed_sets import questions, your_seeds
 from stagedgpt.show.figures import legend, panel
+from stagedgpt.show.summaries import FIT
 from stagedgpt.show.tables import ENOUGH_SEEDS, LAYOUT, NO_INCARRY, THOUSANDS, Cell
 
 # %% ../nbs/lib/report.ipynb #3ffd4d95

@@ -22,8 +22,8 @@ from stagedgpt.claims import (
     statement,
 )
 from stagedgpt.exhibits import Exhibits, Findings, Table, split_answer
+from stagedgpt.runs.loading import published
 from stagedgpt.runs.results import Results, seed_list
-from stagedgpt.runs.study import published
 from stagedgpt.show.tables import Cell, number, paper_value, values
 from stagedgpt.verdicts import Part
 

@@ -5,7 +5,7 @@ import torch
 from browser import address, browser, page  # noqa: F401 (fixtures)
 from hypothesis import settings
 
-from stagedgpt.runs import jobs
+from stagedgpt.runs import execute
 
 settings.register_profile("quick", max_examples=20, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -17,11 +17,11 @@ def trained(monkeypatch):
     """The lessons that this process has trained so far."""
     lessons = []
 
-    def noted(some, engine, train_with=jobs.train_with):
+    def noted(some, engine, train_with=execute.train_with):
         lessons.extend(some)
         return train_with(some, engine)
 
-    monkeypatch.setattr(jobs, "train_with", noted)
+    monkeypatch.setattr(execute, "train_with", noted)
     return lessons
 
 

@@ -301,7 +301,7 @@ def test_a_schemes_run_from_the_reference_is_still_found(tmp_path, monkeypatch):
     with monkeypatch.context() as first_release:
         first_release.setattr(sg, "__version__", "0.1.0")
         old = sg.run(study, store=tmp_path, backend="reference", device="cpu", workers=1)
-    monkeypatch.setattr("stagedgpt.runs.jobs.train_with", None)
+    monkeypatch.setattr("stagedgpt.runs.execute.train_with", None)
     for backend in ("auto", "reference"):
         assert sg.load(study, store=tmp_path, backend=backend).frame.equals(old.frame)
         assert sg.run(study, store=tmp_path, backend=backend, workers=1).frame.equals(old.frame)

@@ -15,7 +15,7 @@ import pytest
 import stagedgpt as sg
 from stagedgpt.cli import main
 from stagedgpt.data import MIXED
-from stagedgpt.runs import jobs
+from stagedgpt.runs import execute
 from stagedgpt.stages import carry
 
 HERE = Path(__file__).parent
@@ -70,7 +70,7 @@ def test_seeds_of_one_version_are_pooled_and_of_two_are_not(tmp_path, capsys):
 
 def test_list_and_report_show_what_is_finished_and_what_is_not(tmp_path, monkeypatch, capsys):
     sg.run(study(name="<i>mine"), store=tmp_path, **QUICK)
-    monkeypatch.setattr(jobs, "train_with", None)
+    monkeypatch.setattr(execute, "train_with", None)
     with pytest.raises(TypeError):
         sg.run(study(name="<i>mine"), [5], tmp_path, **QUICK)
     listed = said(capsys, "list", "--store", tmp_path)
@@ -150,7 +150,7 @@ def test_older_runs_that_the_study_may_still_use_are_kept(tmp_path, capsys, trai
 
 def test_an_edit_that_is_interrupted_hides_nothing(tmp_path, capsys, monkeypatch):
     before = sg.run(study(1), store=tmp_path, **QUICK)
-    monkeypatch.setattr(jobs, "train_with", None)
+    monkeypatch.setattr(execute, "train_with", None)
     for scale in (0.01, 1):
         with pytest.raises(TypeError):
             sg.run(study(2), store=tmp_path, **QUICK | {"scale": scale})

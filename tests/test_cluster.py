@@ -19,7 +19,7 @@ FAULTS = {
     "missing": WITHOUT,
     "other": "import stagedgpt; stagedgpt.__version__ = '0.0.1'",
     "no GPU": "import torch; torch.cuda.is_available = lambda: False",
-    "dying": "import os, stagedgpt.runs.jobs as j; j.train_with = lambda *_: os._exit(1)",
+    "dying": "import os, stagedgpt.runs.execute as j; j.train_with = lambda *_: os._exit(1)",
 }
 
 
@@ -84,7 +84,7 @@ def last_line(capsys):
 def test_a_fault_gets_one_line_and_stores_no_run(
     fault, status, message, cluster, tmp_path, capsys, monkeypatch
 ):
-    monkeypatch.setattr("stagedgpt.runs.workers._PATIENCE", 2)
+    monkeypatch.setattr("stagedgpt.workers._PATIENCE", 2)
     assert cluster(fault, *["--device", "cuda"] * (fault == "no GPU")) == status
     assert message in last_line(capsys) and not list(tmp_path.glob("runs/records/*"))
 

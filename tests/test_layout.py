@@ -25,9 +25,11 @@ LAYERS = """
     backends: common lanes layers cpu stacked choice precision trainers
     learning: kernel pruning timings
     parts: schemes pointers probes lengths splits packs
-    runs: identity store origins measures checks rebuilding legacy model_files design
-    runs: stats summaries plots results catalogue housekeeping
-    runs: jobs workers execute recording variations study pages
+    workers
+    runs: identity store origins measures checks legacy model_files variations study design stats
+    show: summaries plots
+    runs: results catalogue housekeeping loading execute running
+    pages
     show: heat_map tables figures pictures
     reading: numbers problems replies answers records logs columns endings operators patterns
     reading: rows remarks files

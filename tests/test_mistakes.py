@@ -11,8 +11,7 @@ from stagedgpt.data import AllSums, Crossed
 from stagedgpt.model import activations
 from stagedgpt.parts.lengths import Sums
 from stagedgpt.report import STUDIES
-from stagedgpt.runs.design import warnings_of
-from stagedgpt.runs.study import design_of
+from stagedgpt.runs.design import Design
 from stagedgpt.stages import bridge, carry
 
 SUM = sg.Problems.from_pairs([(289, 173)], width=3)
@@ -62,9 +61,7 @@ def test_a_suite_that_was_trained_on_is_marked_whatever_its_name(tmp_path):
 
 
 def test_our_own_studies_need_no_warning():
-    assert [
-        said for module in STUDIES.values() for said in warnings_of(design_of(module.STUDY, 1))
-    ] == []
+    assert [said for module in STUDIES.values() for said in Design(module.STUDY, 1).warnings] == []
 
 
 def test_a_diagnosis_explains_itself():

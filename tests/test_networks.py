@@ -15,7 +15,7 @@ from stagedgpt.model import activations
 from stagedgpt.parts.lengths import Sums
 from stagedgpt.parts.probes import flag_probe
 from stagedgpt.runs.checks import trial_tokens
-from stagedgpt.runs.workers import local_workers
+from stagedgpt.workers import local_workers
 
 
 def recurrent(squash=torch.tanh):

@@ -165,7 +165,7 @@ def test_an_old_store_opens_whole(written, tmp_path, monkeypatch):
     A folder is named by the format of its model file. `format3` has store format 2.
     """
     store = shutil.copytree(written, tmp_path / "store")
-    monkeypatch.setattr("stagedgpt.runs.jobs.train_with", None)  # nothing may need training
+    monkeypatch.setattr("stagedgpt.runs.execute.train_with", None)  # nothing may need training
     results = sg.run(recomposition.STUDY, [7], store, scale=0.05, device="cpu", workers=1)
     lines = results.frame.to_csv(index=False).splitlines()
     assert set((written / "results.csv").read_text().splitlines()) <= set(lines)

@@ -89,13 +89,13 @@ def shares(run, suite):
 
 
 def test_a_diverged_seed_counts_as_zero_in_rates_alone(tmp_path, monkeypatch):
-    from stagedgpt.runs import jobs
+    from stagedgpt.runs import execute
 
-    def unlucky(lessons, engine, train_with=jobs.train_with):
+    def unlucky(lessons, engine, train_with=execute.train_with):
         ((weights, losses),) = train_with(lessons, engine)
         return [(weights, losses * (np.nan if lessons[0].seed == 0 else 1))]
 
-    monkeypatch.setattr(jobs, "train_with", unlucky)
+    monkeypatch.setattr(execute, "train_with", unlucky)
     study = sg.Study("s", {"a": RECIPE}, [0, 1, 2], [sg.Suite("incarry")], [shares])
     results = sg.run(study, store=tmp_path, **QUIET)
     assert (results.table("hits").iloc[0, 0], results.table("gap").iloc[0, 0]) == (0.5, 0.75)

@@ -99,7 +99,7 @@ def test_a_learning_is_run_stored_and_resumed_like_any_recipe(tmp_path, monkeypa
     train, test = tasks.reverse(4, size=400).split(test=40, seed=0)
     study = sg.Study("learned", {"a": sg.Learning(train, scale=0.2)}, [0], [test])
     results = sg.run(study, store=tmp_path, workers=1, progress=False)
-    monkeypatch.setattr("stagedgpt.runs.jobs.learned", None)
+    monkeypatch.setattr("stagedgpt.runs.execute.learned", None)
     assert sg.run(study, store=tmp_path, **QUIET).frame.equals(results.frame)
     loaded = sg.load("learned", store=tmp_path)
     sg.save_model(loaded.model("a"), tmp_path / "model")

@@ -22,10 +22,10 @@ from stagedgpt.beyond import alignment, learned, window
 from stagedgpt.beyond.conditions import SEEDS, condition_studies
 from stagedgpt.beyond.operations import operation_studies
 from stagedgpt.report import STUDIES, published_seeds
-from stagedgpt.runs.catalogue import design_versions, gathered
+from stagedgpt.runs.design import Design
+from stagedgpt.runs.loading import design_versions, gathered
 from stagedgpt.runs.measures import LEARNED
 from stagedgpt.runs.store import Store, published_folder
-from stagedgpt.runs.study import design_of
 from stagedgpt.stages.mistakes import LATE_REPAIR, SHOWN_MODELS, STAGE_NAMES, TIMELINE, median_seed
 
 # Seed 0 of these ships with its weights: the models that the pages open and diagnose.
@@ -84,15 +84,11 @@ def ships(study: sg.Study, source: Store) -> Callable[[object, int], bool]:
 def copy(study: sg.Study, results: sg.Results, fresh: Store) -> None:
     """Puts a study's records and entries into `fresh`, with the weights that ship."""
     source = results.store
-    design = design_of(study, results.scale)
+    design = Design(study, results.scale)
     versions = design_versions(design, source, Engine())
     is_shipped = ships(study, source)
     for seed in results.seeds:
-        unchanged = source.published and versions[0].latest.version == design.digest
-        if unchanged:
-            entry, _ = versions[0].finished(source, seed)
-        else:
-            entry, _ = gathered(design, seed, source, Engine(), versions)
+        (entry, _), _ = gathered(design, seed, source, Engine(), versions)
         for listed in entry.runs:
             record = source.listed(listed)
             shipped = listed.step is None and is_shipped(listed.family, seed)

@@ -18,9 +18,10 @@ from stagedgpt.claims import PAPER, by_study, in_words
 from stagedgpt.data import VOCABULARY, Layout
 from stagedgpt.exhibits import Exhibits, Findings, Table, answer, listed
 from stagedgpt.networks import Network
+from stagedgpt.runs.loading import published
 from stagedgpt.runs.results import Results, seed_list
-from stagedgpt.runs.study import Study, published
-from stagedgpt.runs.summaries import FIT
+from stagedgpt.runs.study import Study
+from stagedgpt.show.summaries import FIT
 from stagedgpt.show.tables import IN_SUPPORT, LAYOUT, NO_INCARRY, THOUSANDS, Cell, dagger, mean
 from stagedgpt.training import Optimiser
 

@@ -26,10 +26,10 @@ from stagedgpt.exhibits import (
     is_yes,
     listed,
 )
-from stagedgpt.runs.plots import summary_plot
 from stagedgpt.runs.results import Results, portion, seed_list
 from stagedgpt.runs.stats import Estimate, estimate
 from stagedgpt.show.figures import family_figure, legend, panel
+from stagedgpt.show.plots import summary_plot
 from stagedgpt.show.tables import (
     IN_SUPPORT,
     INCARRY,

@@ -20,8 +20,9 @@ from stagedgpt.exhibits import BLUE, GREY, RED, Exhibits, Figure, Findings, Tabl
 from stagedgpt.model import LARGE, SMALL
 from stagedgpt.operations import Operation
 from stagedgpt.parts.probes import fit_probe, text_probe
+from stagedgpt.runs.loading import published
 from stagedgpt.runs.results import Results, seed_list
-from stagedgpt.runs.study import Study, published
+from stagedgpt.runs.study import Study
 from stagedgpt.show.tables import IN_SUPPORT, THOUSANDS, UPPER, Cell, mean, number, values
 
 # %% ../../nbs/11_other_operations.ipynb #c231b100

@@ -57,7 +57,7 @@ def _conditions(given: Sequence[str]) -> dict[str, Any]:
         found["operation"] = operation(found.pop("base", 10))
     return found
 
-# %% ../../nbs/lib/commands/runs.ipynb #76c06221
+# %% ../../nbs/lib/commands/runs.ipynb #8172ed16
 def _whole(table: Any) -> str:
     "A table of scores with every column, and its notes."
     return "\n".join([table.to_string(), *table.attrs["notes"]]).replace("`", "")
@@ -66,9 +66,9 @@ def _whole(table: Any) -> str:
 def do_replay(args: argparse.Namespace) -> None:
     from stagedgpt.backends.choice import Engine
     from stagedgpt.report import STUDIES
+    from stagedgpt.runs.running import run_all
     from stagedgpt.runs.store import Store
-    from stagedgpt.runs.study import all_diverged, run_all
-    from stagedgpt.runs.workers import dask_workers
+    from stagedgpt.workers import dask_workers
 
     names = dict.fromkeys(args.studies or PAPER_STUDIES)
     studies = [look_up("study", name, STUDIES).STUDY for name in names]
@@ -91,9 +91,9 @@ def do_replay(args: argparse.Namespace) -> None:
             resume=args.resume,
         )
     for results in every:
-        if not all_diverged(results):
+        if not results.failure:
             print(f"{results!r}\nexact match:\n{_whole(results.table().round(3))}\n")
-    failed = list(filter(None, map(all_diverged, every)))
+    failed = [results.failure for results in every if results.failure]
     if failed:
         raise NoResult("; ".join(failed))
     notify(

@@ -78,7 +78,7 @@ def _recipe(settings: argparse.Namespace, train: "Examples", test: "Examples") -
 
 def _trained(args: argparse.Namespace, train: "Examples", test: "Examples") -> "Adder":
     from stagedgpt.lessons import showing_progress
-    from stagedgpt.runs import study
+    from stagedgpt.runs import running
     from stagedgpt.scoring import check_examples
 
     given = {name: value for name, value in vars(args).items() if value is not None}
@@ -86,7 +86,7 @@ def _trained(args: argparse.Namespace, train: "Examples", test: "Examples") -> "
     recipe = _recipe(settings, train, test)
     check_examples(recipe.model, test)
     with showing_progress(recipe.steps):
-        return study.train(recipe, args.seed, device=settings.device)
+        return running.train(recipe, args.seed, device=settings.device)
 
 
 def _pruned(args: argparse.Namespace, train: "Examples", test: "Examples") -> "Adder":

@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/lib/runs/checks.ipynb #a0f4ea7c
+# %% ../../nbs/lib/runs/checks.ipynb #16b27ccb
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,7 +22,6 @@ from stagedgpt.core import InputError, instance, is_ours, whole_number
 from stagedgpt.data import AnySuite, Suite, ladder_notes, stream
 from stagedgpt.frames import Geometry, digit_limit, table_sizes
 from stagedgpt.learning.pruning import distinct_examples
-from stagedgpt.model import Weights
 from stagedgpt.modules import token_count
 from stagedgpt.networks import Network, Wrapped
 from stagedgpt.parts.probes import Probe
@@ -99,6 +99,15 @@ def check_network(network: Network, width: int) -> None:
         _check_rows(model, trial_tokens(network, 3, width))
         _check_future(model, trial_tokens(network, 2, width))
 
+# %% ../../nbs/lib/runs/checks.ipynb #3f943fde
+def summary(tensors: Iterable[Tensor]) -> list[float]:
+    "Three numbers that change when any of these values does."
+    flat = [tensor.detach().flatten().float() for tensor in tensors]
+    values = torch.cat([torch.zeros(1), *flat]).nan_to_num(0, 0, 0).double()
+    size = float(values.norm()) + 1e-30
+    cosines = [float(values @ noise(name, values).double()) / size for name in "ab"]
+    return [round(number, 7) for number in (math.log(size), *cosines)]
+
 # %% ../../nbs/lib/runs/checks.ipynb #4f547691
 def _check_network(run: Run, width: int) -> None:
     network = run.recipe.model
@@ -144,7 +153,7 @@ def check_run(run: Run) -> None:
     if run.own_parts:
         _check_repeatable(run)
 
-# %% ../../nbs/lib/runs/checks.ipynb #33c55485
+# %% ../../nbs/lib/runs/checks.ipynb #ba65303f
 def _check_own_suite(run: Run, suite: AnySuite) -> None:
     problems = problems_of(run, suite)
     again = problems_of(Run(run.recipe, run.seed, _second_memo(run)), suite)
@@ -193,26 +202,15 @@ def check_suites(run: Run, suites: Sequence[AnySuite]) -> None:
             _check_own_suite(run, suite)
 
 
-def suite_notes(suites: Sequence[AnySuite]) -> list[str]:
+def suite_notes(suites: Iterable[object]) -> list[str]:
     "What a user should know of the ladders among these suites."
     on_ladder = (suite for suite in suites if isinstance(suite, Suite))
     ladders = {(s.digits, s.operation) for s in on_ladder if s.kind not in ("in_support", "layout")}
     return sorted(note for ladder in ladders for note in ladder_notes(*ladder))
 
-# %% ../../nbs/lib/runs/checks.ipynb #bf0119f8
+# %% ../../nbs/lib/runs/checks.ipynb #3afd0ec7
 _UNTRAINED = (ArithmeticError, ValueError, IndexError, AssertionError)
-
-
-class Probing(NamedTuple):
-    "The probes of one family: (suite, probe, its place) for each measure, and any warnings."
-
-    measures: list[tuple[AnySuite, Probe, int]]
-    warnings: list[str]
-
-
-def _tried(run: Run, weights: Weights, suite: AnySuite, probe: Probe) -> Scores:
-    blank = Record({}, run.seed, "", "", {}, "")
-    return measured(run.recipe, blank, weights, [Measure("", "", suite, probe)], "cpu").scores[""]
+Probed = tuple[AnySuite, Probe, int]  # a probe on a suite, and its place among the study's probes
 
 
 def claim_metrics(owners: dict[str, str], metrics: Scores, label: str) -> None:
@@ -225,37 +223,46 @@ def claim_metrics(owners: dict[str, str], metrics: Scores, label: str) -> None:
             )
 
 
-def try_probes(run: Run, suites: Sequence[AnySuite], probes: Sequence[Probe]) -> Probing:
-    "Which probes run on which suites."
-    if isinstance(run.recipe, Pruned):  # it has no model before training
-        places = list(enumerate(probes, start=1))
-        return Probing([(suite, probe, place) for suite in suites for place, probe in places], [])
-    on_ladder = [suite for suite in suites if isinstance(suite, Suite)]
-    off_ladder = [suite for suite in suites if not isinstance(suite, Suite)]
-    if all(map(is_ours, probes)):
-        return Probing([(suite, probe, 0) for suite in on_ladder for probe in probes], [])
+def _working(run: Run, probed: Sequence[Probed], warnings: list[str]) -> Iterator[Probed]:
+    "Those of the probes that work on an untrained model. The ladder's suites come first."
     with steady_arithmetic():
         weights = first_weights(run.recipe.model, run.seed)
-    found = Probing([], [])
+    blank = Record({}, run.seed, "", "", {}, "")
+    owners: dict[str, dict[str, str]] = {}
     worked_on_ladder = set()
-    for suite in (*on_ladder, *off_ladder):
-        owners = dict.fromkeys(METRICS, "the built-in scores")
-        is_off = not isinstance(suite, Suite)
-        for place, probe in enumerate(probes, start=1):
-            if is_off and is_ours(probe):
+    for suite, probe, place in probed:
+        try:
+            trial = measured(run.recipe, blank, weights, [Measure("", "", suite, probe)], "cpu")
+            if isinstance(suite, Suite):
+                worked_on_ladder.add(place)
+        except InputError as error:
+            if error.__cause__ and not isinstance(suite, Suite) and place in worked_on_ladder:
+                warnings.append(f"{error}; it is left out for that suite")
                 continue
-            try:
-                values = _tried(run, weights, suite, probe)
-                if not is_off:
-                    worked_on_ladder.add(place)
-            except InputError as error:
-                if error.__cause__ and is_off and place in worked_on_ladder:
-                    found.warnings.append(f"{error}; it is left out for that suite")
-                    continue
-                if not isinstance(error.__cause__, _UNTRAINED):
-                    raise
-                found.warnings.append(f"on an untrained model, {error}")
-                values = {}
-            claim_metrics(owners, values, f"probe {place} ({probe_name(probe)})")
-            found.measures.append((suite, probe, place))
-    return found
+            if not isinstance(error.__cause__, _UNTRAINED):
+                raise
+            warnings.append(f"on an untrained model, {error}")
+            trial = blank
+        claimed = owners.setdefault(suite.name, dict.fromkeys(METRICS, "the built-in scores"))
+        claim_metrics(claimed, trial.scores.get("", {}), f"probe {place} ({probe_name(probe)})")
+        yield suite, probe, place
+
+
+def try_probes(
+    run: Run, suites: Sequence[AnySuite], probes: Sequence[Probe]
+) -> tuple[list[Probed], list[str]]:
+    "Which probes run on which suites, and any warnings."
+    places = list(enumerate(probes, start=1))
+    probed = [(suite, probe, place) for suite in suites for place, probe in places]
+    if isinstance(run.recipe, Pruned):  # it has no model before training
+        return probed, []
+    on_ladder = [each for each in probed if isinstance(each[0], Suite)]
+    off_ladder = [e for e in probed if not isinstance(e[0], Suite) and not is_ours(e[1])]
+    probed = on_ladder + off_ladder
+    warnings: list[str] = []
+    if not all(map(is_ours, probes)):
+        probed = list(_working(run, probed, warnings))
+    for place, probe in places:
+        if not any(each[2] == place for each in probed):
+            warnings.append(f"the probe {probe_name(probe)} has no suite of the ladder to run on")
+    return probed, warnings

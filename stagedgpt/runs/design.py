@@ -5,46 +5,38 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/lib/runs/design.ipynb #bad282d2
+# %% ../../nbs/lib/runs/design.ipynb #1f848c8e
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property, partial
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any
 
 from stagedgpt.backends.choice import unfit_backends
-from stagedgpt.core import InputError, is_ours
+from stagedgpt.core import InputError, is_ours, positive
 from stagedgpt.data import AnySuite
-from stagedgpt.parts.probes import Probe
 from stagedgpt.rows import corpus_shapes
-from stagedgpt.runs.checks import check_run, check_suites, suite_notes, try_probes
+from stagedgpt.runs.checks import Probed, check_run, check_suites, suite_notes, try_probes
 from stagedgpt.runs.identity import (
     Memo,
     Pruned,
     Run,
+    as_recipe,
     has_own_model,
-    has_own_network,
     hashed,
+    is_own,
     own_parts,
 )
-from stagedgpt.runs.measures import Measure, measure_for, probe_name, problems_of, whole_name
+from stagedgpt.runs.measures import Measure, measure_for, problems_of, whole_name
+from stagedgpt.runs.model_files import check_for, described
 from stagedgpt.runs.origins import in_full, trained_on
-from stagedgpt.runs.rebuilding import check_for, described
 from stagedgpt.runs.store import Entry, Family, FamilyName, Listed, Record, Scores, Store, key_in
+from stagedgpt.runs.study import Study, check_study, suites_of
 from stagedgpt.text.examples import Examples
 from stagedgpt.training import Recipe, lineage, stopped
 
-# %% ../../nbs/lib/runs/design.ipynb #fdadfdb8
-class Point(NamedTuple):
-    "A run or a checkpoint, in its place in a study."
-
-    family: str
-    step: int | None  # None for the finished run
-    run: Run
-    measures: Sequence[Measure] = ()
-    shapes: Sequence[Any] = ()  # where a user's scheme or network is trained and scored
-
-
+# %% ../../nbs/lib/runs/design.ipynb #f44f4498
 def _checkpoints(recipe: Recipe, every: int | None) -> dict[int, Recipe]:
     "The recipe stopped at each checkpoint, by the steps taken so far."
     if every is None:
@@ -65,69 +57,120 @@ def _checkpoints(recipe: Recipe, every: int | None) -> dict[int, Recipe]:
         found[taken] = part
     return {step: each for step, each in found.items() if step < taken}
 
-# %% ../../nbs/lib/runs/design.ipynb #c33eb1d7
-def _shapes(run: Run, suites: Sequence[AnySuite]) -> list[Any]:
-    if not has_own_model(run.recipe):
-        return []
-    scored = corpus_shapes(run.recipe, tuple(problems_of(run, suite) for suite in suites))
-    return sorted({*run.drawn.shapes, *scored})
+# %% ../../nbs/lib/runs/design.ipynb #e4079526
+@dataclass(frozen=True, eq=False)
+class Point:
+    "A run or a checkpoint of one family."
 
-# %% ../../nbs/lib/runs/design.ipynb #7d21b052
+    family: FamilyName
+    step: int | None  # None for the finished run
+    run: Run
+    suites: Sequence[AnySuite] = ()
+    probed: Sequence[Probed] = ()
+
+    @property
+    def asked(self) -> list[Any]:
+        "The suite of each measure, with any probe and its place."
+        return [*((suite,) for suite in self.suites), *self.probed]
+
+    @cached_property
+    def measures(self) -> list[Measure]:
+        return [measure_for(self.run, *each) for each in self.asked]
+
+    @cached_property
+    def kept_family(self) -> Family:
+        "What an entry keeps of the family."
+        recipe = self.run.recipe
+        if not isinstance(recipe, Recipe):
+            return Family(self.family)
+        once = self.run.memo.once
+        cuts = [s.length_of for s in self.suites if isinstance(s, Examples) and s.length]
+        return Family(
+            self.family,
+            model=once(("described", id(recipe.model)), partial(described, recipe.model)),
+            recipe=once(("in full", self.family), partial(in_full, recipe)),
+            trained=trained_on(self.run, *cuts[:1]),
+            unfit=unfit_backends(recipe),
+        )
+
+    @cached_property
+    def shapes(self) -> list[Any]:
+        "The shapes of the rows that it is trained and scored on."
+        scored = tuple(problems_of(self.run, suite) for suite in self.suites)
+        return sorted({*self.run.drawn.shapes, *corpus_shapes(self.run.recipe, scored)})
+
+# %% ../../nbs/lib/runs/design.ipynb #1e7d5d43
+def listed_of(
+    point: Point,
+    record: Record,
+    store: Store,
+    measures: Sequence[Measure],
+    values: Mapping[str, Scores],  # of the measures that the record does not answer for
+) -> Listed:
+    "The point as an entry lists it."
+    check = {}
+    if has_own_model(point.run.recipe):
+        model = point.run.recipe.model
+        which = (id(model), is_own(model) and record.weights, *point.shapes)  # a scheme needs none
+        check = point.run.memo.once(
+            which, lambda: check_for(model, store.weights(record), point.shapes)
+        )
+    apart = [m.name for m in measures if m.recompute or m.name in values]
+    return Listed(
+        family=point.family,
+        step=point.step,
+        record=record.file,
+        weights=record.weights,
+        engine=record.engine,
+        measures=[measure.name for measure in measures],
+        recomputed={} if record.diverged else {name: values.get(name) for name in apart},
+        fit=[measure.name for measure in measures if measure.fit],
+        check=check,
+    )
+
+
+def family_name(family: object) -> FamilyName:
+    "A family's name, as the store can hold it."
+    if isinstance(family, Integral):
+        return int(family)
+    return float(family) if isinstance(family, Real) else str(family)
+
+# %% ../../nbs/lib/runs/design.ipynb #2bd851a7
 class Design:
-    "A study at one scale. Its probes are tried at `seed`."
+    "A study at one scale."
 
-    def __init__(
-        self,
-        name: str,
-        families: Mapping[str, Any],  # recipes and baselines
-        suites: Mapping[str, Sequence[AnySuite]],  # for each recipe
-        probes: Sequence[Probe],
-        every: int | None,
-        scale: float,
-        seed: int,
-    ) -> None:
-        self.name = name
-        self.families = families
-        self.suites = suites
-        self.probes = probes
-        self.scale = scale
-        self.memo = Memo(families)
-        self.stops = {family: _checkpoints(families[family], every) for family in suites}
-        measuring = [*probes, *(suite for each in suites.values() for suite in each)]
+    def __init__(self, study: Study, scale: float, seed: int = 0, to_train: bool = False) -> None:
+        check_study(study)
+        self.study = study
+        self.name = str(study.name)
+        self.scale = positive("scale", scale, most=1000)
+        self.recipes = {f: as_recipe(recipe.scaled(scale)) for f, recipe in study.recipes.items()}
+        self.suites = {family: suites_of(study, family) for family in self.recipes}
+        self.stops = {f: _checkpoints(recipe, study.every) for f, recipe in self.recipes.items()}
+        self.memo = Memo(self.recipes)
+        measuring = [*study.probes, *(suite for each in self.suites.values() for suite in each)]
         own_measures = not all(map(is_ours, measuring))
-        self.runs_own_code = own_measures or any(map(own_parts, families.values()))
-        if self.runs_own_code:
-            self.check(seed)
-        runs = {family: Run(families[family], seed, self.memo) for family in suites}
-        self.probing = {family: try_probes(runs[family], suites[family], probes) for family in runs}
-
-    def check(self, seed: int) -> None:
-        "Refuses a study that cannot work."
+        self.runs_own_code = own_measures or any(map(own_parts, self.recipes.values()))
+        self.probed = {}
+        self.warnings: list[str] = []
         for family, suites in self.suites.items():
-            run = Run(self.families[family], seed, self.memo)
-            self.memo.once(("checked", family, seed), partial(_check_family, run, suites))
-
-    def runs(self, seed: int) -> list[Point]:
-        "The points of one seed, without their measures."
-        return [
-            Point(family, step, Run(each, seed, self.memo))
-            for family, recipe in self.families.items()
-            for step, each in [*self.stops.get(family, {}).items(), (None, recipe)]
-        ]
-
-    def _asked(self, family: str) -> list[Any]:
-        "The suite, and any probe with its place, of each measure."
-        if family not in self.suites:
-            return []
-        return [*((suite,) for suite in self.suites[family]), *self.probing[family].measures]
+            run = Run(self.recipes[family], seed, self.memo)
+            if to_train or self.runs_own_code:
+                check_run(run)
+                check_suites(run, suites)
+            self.probed[family], warnings = try_probes(run, suites, study.probes)
+            self.warnings += warnings
+        self.warnings += suite_notes(measuring)
 
     def points(self, seed: int) -> list[Point]:
         "All that the study needs of one seed."
         points = []
-        for family, step, run, *_ in self.runs(seed):
-            measures = [measure_for(run, *what) for what in self._asked(family)]
-            shapes = _shapes(run, self.suites.get(family, ()))
-            points.append(Point(family, step, run, measures, shapes))
+        for family, recipe in self.recipes.items():
+            asked = (self.suites[family], self.probed[family])
+            for step, each in [*self.stops[family].items(), (None, recipe)]:
+                points.append(Point(family_name(family), step, Run(each, seed, self.memo), *asked))
+        for family, baseline in self.study.baselines.items():
+            points.append(Point(family, None, Run(baseline, seed, self.memo)))
         return points
 
     @cached_property
@@ -135,114 +178,36 @@ class Design:
         "A digest of all that the study asks for, or nothing if it runs code of a user's."
         if self.runs_own_code:
             return ""
-        asked = [
-            [str(family), step, run.spec, [whole_name(run, *what) for what in self._asked(family)]]
-            for family, step, run, *_ in self.runs(seed=0)
-        ]
+        asked = []
+        for point in self.points(seed=0):
+            names = [whole_name(point.run, *each) for each in point.asked]
+            asked.append([str(point.family), point.step, point.run.spec, names])
         return hashed(asked)
 
-# %% ../../nbs/lib/runs/design.ipynb #be532ce6
-def _check_family(run: Run, suites: Sequence[AnySuite]) -> None:
-    check_run(run)
-    check_suites(run, suites)
-
-
-def warnings_of(design: Design) -> list[str]:
-    "What may be amiss in a study that can run."
-    warnings: list[str] = []
-    for family, suites in design.suites.items():
-        warnings += design.memo.once(("notes", *map(id, suites)), partial(suite_notes, suites))
-        warnings += design.probing[family].warnings
-        used = [probe for _, probe, _ in design.probing[family].measures]
-        for probe in design.probes:
-            if probe not in used:
-                warnings.append(
-                    f"the probe {probe_name(probe)} has no suite of the ladder to run on"
-                )
-    return list(dict.fromkeys(warnings))
-
-# %% ../../nbs/lib/runs/design.ipynb #ac912e5e
-def family_name(family: object) -> FamilyName:
-    "A family's name, as the store can hold it."
-    if isinstance(family, Integral):
-        return int(family)
-    return float(family) if isinstance(family, Real) else str(family)
-
-
-def _lengths(design: Design) -> dict[str, int]:
-    suites = (suite for each in design.suites.values() for suite in each)
-    lengths = {s.name: s.length if isinstance(s, Examples) else s.width for s in suites}
-    return {name: int(length) for name, length in lengths.items() if length is not None}
-
-
-def family_of(design: Design, point: Point) -> Family:
-    "What an entry keeps of this point's family."
-    recipe = point.run.recipe
-    if not isinstance(recipe, Recipe):
-        return Family(family_name(point.family))
-    memo = point.run.memo
-    cuts = (
-        s.length_of for s in design.suites[point.family] if isinstance(s, Examples) and s.length
-    )
-    return Family(
-        family_name(point.family),
-        model=memo.once(("described", id(recipe.model)), partial(described, recipe.model)),
-        recipe=memo.once(("in full", point.family), partial(in_full, recipe)),
-        trained=trained_on(point.run, length_of=next(cuts, "prompt")),
-        unfit=unfit_backends(recipe),
-    )
-
-
-def listed_of(point: Point, record: Record, values: Mapping[str, Scores], store: Store) -> Listed:
-    "The point as an entry lists it. `values` are those that its record cannot vouch for."
-    apart = [m for m in point.measures if m.recompute or m.name in values]
-    is_network = has_own_network(point.run.recipe)
-    weights = (store.weights(record) if is_network else None) or {}
-    check = {}
-    if point.shapes and (weights or not is_network):
-        compute = partial(check_for, point.run.recipe.model, weights, point.shapes)
-        check = point.run.memo.once(
-            (id(point.run.recipe.model), is_network and record.weights, *point.shapes), compute
-        )
-    return Listed(
-        family=family_name(point.family),
-        step=point.step,
-        record=record.file,
-        weights=record.weights,
-        engine=record.engine,
-        measures=[measure.name for measure in point.measures],
-        recomputed={} if record.diverged else {m.name: values.get(m.name) for m in apart},
-        fit=[measure.name for measure in point.measures if measure.fit],
-        check=check,
-    )
-
-# %% ../../nbs/lib/runs/design.ipynb #6b6586ce
-def _needs(points: Sequence[Point], runs: Sequence[Listed]) -> dict[str, FamilyName]:
+# %% ../../nbs/lib/runs/design.ipynb #bf57551f
+def needs_of(points: Sequence[Point]) -> dict[str, FamilyName]:
     "The keys of these runs and their trunks, each with the first family that uses it."
-    needs = {key_in(run.record): run.family for run in reversed(runs)}
-    for family, _, run, *_ in points:
-        recipes = lineage(run.recipe) if isinstance(run.recipe, Recipe) else [run.recipe]
-        for recipe in recipes:
-            needs.setdefault(Run(recipe, run.seed, run.memo).key, family_name(family))
+    needs: dict[str, FamilyName] = {}
+    for point in points:
+        run: Run | None = point.run
+        while run:
+            needs.setdefault(run.key, point.family)
+            run = run.trunk
     return needs
 
 
-def entry_of(
-    design: Design,
-    version: str,
-    points: Sequence[Point],
-    families: list[Family],
-    runs: list[Listed],
-) -> Entry:
+def entry_of(design: Design, points: Sequence[Point], runs: list[Listed]) -> Entry:
     "The entry of one seed. With no `runs`, it says that the seed was started."
+    suites = (suite for point in points for suite in point.suites)
+    lengths = {s.name: s.length if isinstance(s, Examples) else s.width for s in suites}
     return Entry(
         name=design.name,
         scale=design.scale,
         seed=points[0].run.seed,
-        version=version,
+        version=design.digest or design.memo.attempt,
         time=time.time(),
-        families=families,
-        lengths=_lengths(design),
+        families=[point.kept_family for point in points if point.step is None],
+        lengths={name: int(length) for name, length in lengths.items() if length is not None},
         runs=runs,
-        needs=_needs(points, runs),
+        needs=needs_of(points) | {key_in(run.record): run.family for run in reversed(runs)},
     )

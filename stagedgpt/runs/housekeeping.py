@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/lib/runs/housekeeping.ipynb #811eb54f
+# %% ../../nbs/lib/runs/housekeeping.ipynb #27efc1f7
 import re
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -17,9 +17,9 @@ from stagedgpt.runs import legacy
 from stagedgpt.runs.catalogue import Version, all_versions, read_entries, recorded, versions_of
 from stagedgpt.runs.identity import hashed
 from stagedgpt.runs.results import seed_list
-from stagedgpt.runs.store import Entry, Record, Store, key_in, name_of, weights_name
+from stagedgpt.runs.store import Entry, Record, Store, key_in
 
-# %% ../../nbs/lib/runs/housekeeping.ipynb #f1c23c34
+# %% ../../nbs/lib/runs/housekeeping.ipynb #eac36f93
 def size(store: Store, names: Iterable[str]) -> str:
     "How much these files of a store take."
     paths = (store.folder / name for name in set(names))
@@ -34,11 +34,7 @@ def needed(records: Mapping[str, Record], entries: Iterable[Entry]) -> dict[str,
 
 
 def _size_of(store: Store, records: Mapping[str, Record]) -> str:
-    return size(store, [*records, *map(weights_name, records.values())])
-
-
-def _finished(seeds: Sequence[int]) -> str:
-    return seed_list(seeds) if seeds else "no seed"
+    return size(store, [*records, *(record.weights_file for record in records.values())])
 
 
 def _study_lines(
@@ -49,12 +45,12 @@ def _study_lines(
     engines = {f"{record.backend} on {record.device}" for record in own.values()}
     yield f"{results.study} (scale {results.scale:g}, {_size_of(store, own)})"
     yield f"  families: {', '.join(map(str, results.recipes))}"
-    yield f"  finished: {_finished(results.seeds)}"
+    yield f"  finished: {seed_list(results.seeds) if results.seeds else 'no seed'}"
     yield f"  backends: {', '.join(sorted(engines)) or 'none yet'}"
     yield from (f"  diverged: {family} at seed {seed}" for family, seed in results.diverged)
     yield from (f"  {gap}" for gap in gaps)
     for older in range(1, len(versions)):
-        other = recorded(store, versions, older).results
+        other, _ = recorded(store, versions, older)
         if other.seeds:
             families = ", ".join(map(str, other.recipes))
             yield f"  older={older}: {families} at {seed_list(other.seeds)}"
@@ -81,7 +77,7 @@ def listing(store: Store) -> str:
     lines.append(f"in all: {len(records)} runs, {_size_of(store, records)}")
     return "\n".join(lines)
 
-# %% ../../nbs/lib/runs/housekeeping.ipynb #0c09c10b
+# %% ../../nbs/lib/runs/housekeeping.ipynb #88bc2051
 class Cleaning(NamedTuple):
     "What would go."
 
@@ -101,7 +97,7 @@ def _temporary(store: Store) -> list[str]:
 
 def _is_duplicate(name: str, records: Mapping[str, Record]) -> bool:
     record = records[name]
-    current = records.get(name_of(record))
+    current = records.get(record.own_file)
     return (
         name.startswith("replaced/")
         and current is not None
@@ -171,7 +167,7 @@ def _lines(
         if not seeds:
             yield "  only its name; it has no runs that nothing else needs"
 
-# %% ../../nbs/lib/runs/housekeeping.ipynb #b4a835a1
+# %% ../../nbs/lib/runs/housekeeping.ipynb #433347b4
 def cleaning(store: Store, study: str | None = None, older: bool = False) -> Cleaning:
     "What `clean` would remove."
     if store.published or not any(map(store.names, ("records", "studies"))):
@@ -190,8 +186,8 @@ def cleaning(store: Store, study: str | None = None, older: bool = False) -> Cle
         for name, record in needed(records, named.values()).items()
         if name not in shared and not legacy.from_first_release(record)
     }
-    kept_weights = {weights_name(records[name]) for name in records.keys() - runs.keys()}
-    weights = {weights_name(record) for record in runs.values() if record.weights} - kept_weights
+    kept_weights = {records[name].weights_file for name in records.keys() - runs.keys()}
+    weights = {record.weights_file for record in runs.values() if record.weights} - kept_weights
     temporary = _temporary(store)
     duplicates = [name for name in records if name not in runs and _is_duplicate(name, records)]
     lines = list(_lines(named, runs, older))

@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/lib/runs/identity.ipynb #24bdc5c4
+# %% ../../nbs/lib/runs/identity.ipynb #682d36dd
 import hashlib
 import inspect
 import json
 import math
 import re
 import time
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import MISSING, dataclass, fields, is_dataclass
 from functools import cached_property, partial
 from numbers import Integral, Real
@@ -33,6 +33,7 @@ from stagedgpt.operations import ADDITION
 from stagedgpt.parts import packs, pointers, schemes
 from stagedgpt.places import overridden, reads_only_index
 from stagedgpt.rows import corpus_shapes
+from stagedgpt.shapes import input_length
 from stagedgpt.text.examples import Examples
 from stagedgpt.text.vocabulary import Fields
 from stagedgpt.training import Phase, Recipe, is_text
@@ -225,7 +226,7 @@ def _attention_bytes(geometry: Geometry, training: bool, relations: int) -> Iter
             raise InputError(f"{name}.relation must give its highest number in the last tokens")
         yield b"".join(map(_bytes, (window, frame.bias, frame.relation, frame.angles)))
 
-# %% ../../nbs/lib/runs/identity.ipynb #486589d4
+# %% ../../nbs/lib/runs/identity.ipynb #4c027118
 def _frame_bytes(
     config: ModelConfig, sizes: tuple[int, int], shape: Any, training: bool, shifts: bool
 ) -> Iterator[bytes]:
@@ -260,6 +261,19 @@ def frames_digest(
     for shape in shapes:
         for content in _frame_bytes(config, sizes, shape, training, shifts):
             state.update(content)
+    return state.hexdigest()[:16]
+
+
+def sample_digest(config: ModelConfig) -> str:
+    "A digest of some frames at the narrowest widths and the widest, at the first and last offset."
+    state = hashlib.sha256()
+    for width in sorted({*range(1, min(config.max_digits, 5)), config.max_digits}):
+        for offset in sorted({0, Geometry(config, width).offsets() - 1}):
+            geometry = Geometry(config, width, offset)
+            frame = geometry.frame(np.arange(input_length(width))[-16:])
+            for array in (geometry.ids, frame.bias, frame.relation, frame.angles):
+                if array is not None:
+                    state.update(array.round(4).tobytes())
     return state.hexdigest()[:16]
 
 # %% ../../nbs/lib/runs/identity.ipynb #a27d70d2
@@ -364,7 +378,7 @@ def _drawn(recipe: Recipe, seed: int, by_pack: tuple[Parts, ...]) -> Drawn:
         digest=rows_digest((*parts, *suites)),
     )
 
-# %% ../../nbs/lib/runs/identity.ipynb #7ea96ce9
+# %% ../../nbs/lib/runs/identity.ipynb #59cfa4e0
 class Run:
     "A recipe, or a baseline, and a seed."
 
@@ -376,7 +390,8 @@ class Run:
 
     @cached_property
     def trunk(self) -> "Run | None":
-        return Run(self.recipe.trunk, self.seed, self.memo) if self.recipe.trunk else None
+        trunk = getattr(self.recipe, "trunk", None)
+        return Run(trunk, self.seed, self.memo) if trunk else None
 
     @cached_property
     def source(self) -> object:
@@ -445,8 +460,3 @@ class Run:
     @cached_property
     def key(self) -> str:
         return run_key(self.spec, self.seed, self.attempt)
-
-    @cached_property
-    def identity(self) -> Hashable:
-        "Equal for the runs of one call that may share a job, and its scores."
-        return self.key, *(_live(part) for part in self.own_parts if not hasattr(part, "rows"))

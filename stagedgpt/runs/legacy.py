@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/lib/runs/legacy.ipynb #46255c04
+# %% ../../nbs/lib/runs/legacy.ipynb #ca04131f
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -26,15 +26,22 @@ from stagedgpt.frames import Geometry
 from stagedgpt.model import Adder, ModelConfig, Weights
 from stagedgpt.networks import Network, Wrapped, seeded
 from stagedgpt.parts.lengths import Sums
-from stagedgpt.runs.checks import noise, perturbed, trial_tokens
-from stagedgpt.runs.identity import KINDS, Run, canonical, changed_fields, rebuilt, without
+from stagedgpt.runs.checks import noise, perturbed, summary, trial_tokens
+from stagedgpt.runs.identity import (
+    KINDS,
+    Run,
+    canonical,
+    changed_fields,
+    rebuilt,
+    sample_digest,
+    without,
+)
 from stagedgpt.runs.measures import name_parts
 from stagedgpt.runs.origins import in_full, trained_on
-from stagedgpt.runs.rebuilding import CHANGED_NETWORK, sample_digest, summary
-from stagedgpt.runs.store import RULES, Entry, Record, Store, parse_entry, record_name
+from stagedgpt.runs.store import RULES, Entry, Family, Listed, Record, Store, record_name
 from stagedgpt.scoring import evaluate
 
-# %% ../../nbs/lib/runs/legacy.ipynb #6f92a078
+# %% ../../nbs/lib/runs/legacy.ipynb #29ddac23
 _FINGERPRINT = ("widths", "shapes", "numbers", "code", "python", "trace", "libraries")
 
 
@@ -69,20 +76,18 @@ def _earns_its_scores(model: Adder, record: Record) -> bool:
     return True
 
 
-def check_network(
-    network: Any, about: Mapping[str, Any], record: Record | None, weights: Weights | None
-) -> None:
-    "Refuses a network that fails what an older release kept in place of a check."
+def passes(
+    network: Network, about: Mapping[str, Any], record: Record | None, weights: Weights | None
+) -> bool:
+    "Does the network pass what an older release kept in place of a check, if it kept any?"
     if "signature" not in about:
-        return
-    same = _has_signature(network, about["signature"])
-    if same and record and weights:
-        with steady_arithmetic():
-            same = _earns_its_scores(Wrapped(network, weights), record)
-    if not same:
-        raise InputError(CHANGED_NETWORK)
+        return True
+    if not _has_signature(network, about["signature"]):
+        return False
+    with steady_arithmetic():
+        return not (record and weights) or _earns_its_scores(Wrapped(network, weights), record)
 
-# %% ../../nbs/lib/runs/legacy.ipynb #25f394af
+# %% ../../nbs/lib/runs/legacy.ipynb #13c62679
 def from_first_release(record: Record) -> bool:
     "Was it trained by release 0.1?"
     return record.versions.get("stagedgpt", "0.1.").startswith("0.1.")
@@ -121,7 +126,12 @@ def could_be(stored: Any, wanted: Any) -> bool:
         wanted = without(wanted, "family", "defaults")
     return stored.keys() == wanted.keys() and all(could_be(stored[n], wanted[n]) for n in wanted)
 
-# %% ../../nbs/lib/runs/legacy.ipynb #239d00b8
+
+def could_be_run(record: Record, run: Run) -> bool:
+    "Could this record, of any release, be of that recipe and those rows?"
+    return could_be(record.recipe, run.spec) and record.data.partition("-")[0] == run.data
+
+# %% ../../nbs/lib/runs/legacy.ipynb #a611f801
 def _is_that_scheme(record: Record, run: Run) -> bool:
     config: ModelConfig = run.recipe.config
     try:
@@ -145,11 +155,22 @@ def _old_records(store: Store, seed: int) -> list[Record]:
 def records_of(store: Store, run: Run) -> Iterator[Record]:
     "The old records of a run with a user's pack or scheme, which stand under other keys."
     read = partial(_old_records, store, run.seed)
-    for record in run.memo.once(("old", store.folder, run.seed), read):
-        if not could_be(record.recipe, run.spec) or record.data.partition("-")[0] != run.data:
-            continue
-        if not _has_code(record.recipe["model"]) or _is_that_scheme(record, run):
+    old = run.memo.once(("old", store.folder, run.seed), read) if run.own_parts else []
+    for record in old:
+        has_scheme = _has_code(record.recipe["model"])
+        if could_be_run(record, run) and (not has_scheme or _is_that_scheme(record, run)):
             yield record
+
+
+def unrecorded_scales(store: Store) -> set[float]:
+    "The scales of the trained runs from release 0.1."
+    old = () if store.published else filter(from_first_release, store.records())
+    return {record.recipe.get("scale", 1) for record in old if "phases" in record.recipe}
+
+
+def is_misjudged(record: Record) -> bool:
+    "Did release 0.1 mark it as diverged? It also did so when a probe gave NaN."
+    return record.diverged and from_first_release(record)
 
 
 def notices(study: str, records: Iterable[Record]) -> Iterator[str]:
@@ -160,17 +181,12 @@ def notices(study: str, records: Iterable[Record]) -> Iterator[str]:
             f"{study}: an earlier release stored these runs, and could not always tell one scheme "
             "or network of yours from another. sg.run trains them anew"
         )
-    diverged = [record for record in records if record.diverged and from_first_release(record)]
+    diverged = list(filter(is_misjudged, records))
     if diverged:
         yield (
             f"{study}: release 0.1 marked {len(diverged)} runs as diverged, which it also did "
             "when a probe gave NaN. sg.run trains them anew"
         )
-
-
-def may_answer(record: Record) -> bool:
-    "May `sg.run` use this record, which has the right key?"
-    return not (record.diverged and from_first_release(record))
 
 # %% ../../nbs/lib/runs/legacy.ipynb #df57c0f6
 def model_description(about: Mapping[str, Any]) -> dict[str, Any]:
@@ -274,7 +290,7 @@ def _as_format_2(content: Mapping[str, Any], store: Store) -> dict[str, Any]:
         "needs": {key: owners.get(key, "a trunk") for key in content["needs"]},
     }
 
-# %% ../../nbs/lib/runs/legacy.ipynb #2fe1159e
+# %% ../../nbs/lib/runs/legacy.ipynb #a329b221
 def _is_held_out(suite: str, family: Mapping[str, Any], lengths: Mapping[str, int]) -> bool:
     recipe = family.get("recipe")
     if not recipe:
@@ -283,9 +299,8 @@ def _is_held_out(suite: str, family: Mapping[str, Any], lengths: Mapping[str, in
     on_ladder = {each.name: each.width for each in ladder(recipe["digits"])}
     if "own" not in packs and suite in list(on_ladder)[2:]:
         return True
-    if not recipe["model"]["layout"].get(
-        "padded", True
-    ):  # then only a suite of `Sums` has one length
+    padded = recipe["model"]["layout"].get("padded", True)
+    if not padded:  # then only a suite of `Sums` has one length
         lengths = _lengths([f"{suite}/answers"]) if not suite.startswith("all") else {}
         on_ladder = {}
     width = (on_ladder | dict(lengths)).get(suite)
@@ -330,14 +345,13 @@ def _as_format_3(content: Mapping[str, Any], store: Store) -> dict[str, Any]:
     return {**content, "families": list(families.values()), "runs": runs}
 
 
-def _with_new_fields(family: dict[str, Any]) -> dict[str, Any]:
-    return family | {"recipe": with_defaults(family.get("recipe", {}))}
-
-
 def read_entry(content: Mapping[str, Any], store: Store) -> Entry:
     "An entry of any format."
     if "points" in content:
         content = _as_format_2(content, store)
     if not any("fit" in run for run in content["runs"]):
         content = _as_format_3(content, store)
-    return parse_entry({**content, "families": list(map(_with_new_fields, content["families"]))})
+    recipes = (f | {"recipe": with_defaults(f.get("recipe", {}))} for f in content["families"])
+    families = [Family(**family) for family in recipes]
+    runs = [Listed(**(run | {"engine": Engine(*run["engine"])})) for run in content["runs"]]
+    return Entry(**{**content, "families": families, "runs": runs})

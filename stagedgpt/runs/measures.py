@@ -85,7 +85,7 @@ def unseen(run: Run, problems: Problems | Examples, narrowed: bool = False) -> M
             fresh &= known.take(known.searchsorted(codes), mode="clip") != codes
     return fresh
 
-# %% ../../nbs/lib/runs/measures.ipynb #33b4c435
+# %% ../../nbs/lib/runs/measures.ipynb #914243d1
 @dataclass(frozen=True, eq=False)
 class Measure:
     "A probe on a suite, or with no probe the scoring of its answers."
@@ -102,6 +102,13 @@ class Measure:
     @property
     def users_probe(self) -> bool:
         return self.probe is not None and not is_ours(self.probe)
+
+    @property
+    def on_all(self) -> "Measure":
+        "The measure as it was taken before trained problems were left out."
+        if self.name == self.whole:
+            return self
+        return replace(self, name=self.whole, problems=None, fit=True)
 
 
 def probe_name(probe: Probe | None) -> str:

@@ -6,7 +6,6 @@
 __all__ = []
 
 # %% ../../nbs/lib/runs/origins.ipynb #2f66eea8
-import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from itertools import chain
@@ -15,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from stagedgpt.backends.precision import steady_arithmetic
-from stagedgpt.model import ModelConfig, Weights, initial_weights
+from stagedgpt.model import ModelConfig, initial_weights
 from stagedgpt.networks import Network, Wrapped
 from stagedgpt.operations import ADDITION, Operation
 from stagedgpt.runs.identity import (
@@ -25,7 +24,6 @@ from stagedgpt.runs.identity import (
     as_json,
     canonical,
     default_settings,
-    hashed,
     is_own,
     rebuilt,
     without,
@@ -173,12 +171,7 @@ def settings_of(recipe: Spec) -> dict[str, Any]:
         found[name if names.count(name) == 1 else f"{part}__{name}"] = value
     return {name: _cell(value) for name, value in found.items()}
 
-# %% ../../nbs/lib/runs/origins.ipynb #b8d84d2b
-def weights_digest(weights: Weights) -> str:
-    "A digest of the weights' names and values."
-    return hashed({name: hashlib.sha256(w.tobytes()).hexdigest() for name, w in weights.items()})
-
-
+# %% ../../nbs/lib/runs/origins.ipynb #1d08e7cf
 def _model_lines(model: Spec, parameters: int) -> Iterator[str]:
     if model["@"] == "ModelConfig":
         layers = f"{model['layers']} layer{'' if model['layers'] == 1 else 's'}"

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Results']
 
-# %% ../../nbs/lib/runs/results.ipynb #e393d784
+# %% ../../nbs/lib/runs/results.ipynb #cafb9e9f
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,18 +21,16 @@ from stagedgpt.data import Mean
 from stagedgpt.exhibits import Figure, Table
 from stagedgpt.model import Adder, PositionScheme
 from stagedgpt.networks import Network
-from stagedgpt.runs import legacy
 from stagedgpt.runs.checks import claim_metrics
-from stagedgpt.runs.identity import spread
 from stagedgpt.runs.measures import LEARNED, counts_right, is_rate, name_parts
-from stagedgpt.runs.origins import origin_of, settings_of, weights_digest
-from stagedgpt.runs.plots import length_plot, setting_plot, summary_plot
-from stagedgpt.runs.rebuilding import as_lists, as_shapes, restored
+from stagedgpt.runs.model_files import as_shapes, restored, with_origin
+from stagedgpt.runs.origins import origin_of, settings_of
 from stagedgpt.runs.stats import Paired, paired
 from stagedgpt.runs.store import RULES, Entry, Family, Listed, Record, Scores, Store
-from stagedgpt.runs.summaries import NotedFrame, latex_table, notes_on, summary_table
+from stagedgpt.show.plots import length_plot, setting_plot, summary_plot
+from stagedgpt.show.summaries import NotedFrame, latex_table, notes_on, summary_table
 
-# %% ../../nbs/lib/runs/results.ipynb #5289d2ff
+# %% ../../nbs/lib/runs/results.ipynb #f882616e
 @dataclass(frozen=True)
 class Scored(Record):
     "A record as one study sees it."
@@ -41,10 +39,10 @@ class Scored(Record):
     check: Mapping[str, Any] = field(default_factory=dict)
 
 
-def scored(record: Record, listed: Listed) -> Scored | None:
+def scored(record: Record | None, listed: Listed) -> Scored | None:
     "The record with the scores that this study asked for, or None if it lacks some."
     stored = set(listed.measures) - listed.recomputed.keys()
-    if not record.diverged and not stored <= record.scores.keys():
+    if record is None or not (record.diverged or stored <= record.scores.keys()):
         return None
     names = sorted(record.scores) if record.engine == RULES else listed.measures
     names = [*names, *record.scores.keys() & {LEARNED}]
@@ -53,32 +51,38 @@ def scored(record: Record, listed: Listed) -> Scored | None:
     whole = Scored(**vars(record), fit=frozenset(listed.fit), check=listed.check)
     return replace(whole, scores=scores)
 
+# %% ../../nbs/lib/runs/results.ipynb #9aed0f04
+_COLUMNS = ["suite", "metric", "value", "n", "rate", "fit", "diverged"]
 
-def _scores(record: Record) -> Iterator[tuple[str, str, str, list[float]]]:
-    "The measure, suite, metric and value of each score."
+
+def _score_rows(record: Scored) -> Iterator[tuple[Any, ...]]:
     owners: dict[str, dict[str, str]] = {}
     for measure, found in record.scores.items():
-        suite, _ = name_parts(measure)
-        claim_metrics(
-            owners.setdefault(suite, {}), found, f"the probe {measure.rpartition('/')[2]}"
-        )
+        suite, _, probe = measure.rpartition("/")
+        claim_metrics(owners.setdefault(suite, {}), found, f"the probe {probe}")
         for metric, value in sorted(found.items()):
-            yield measure, suite, metric, value
+            mean = Mean(value[0], cast(int, value[1]))
+            marks = (is_rate(measure, metric, value), measure in record.fit, record.diverged)
+            yield suite, metric, mean.value, mean.n, *marks
 
 
-def _mean(value: list[float]) -> Mean:
-    return Mean(value[0], cast(int, value[1]))
+def _of(frame: pd.DataFrame, metric: str) -> pd.DataFrame:
+    "The rows of one metric."
+    if len(frame):
+        one_of("metric", str(metric), frame["metric"].unique())
+    return frame[frame["metric"] == str(metric)]
 
-# %% ../../nbs/lib/runs/results.ipynb #cfca4510
+# %% ../../nbs/lib/runs/results.ipynb #ea2915b5
 def _with_zeros(records: Mapping[Any, Scored]) -> dict[Any, Scored]:
     "The records, with the scores of those that diverged filled in."
     if not any(record.diverged for record in records.values()):
         return dict(records)
     zeros: dict[tuple[str, str], Scores] = {}
     for record in records.values():
-        for measure, _, metric, value in _scores(record):
-            if counts_right(measure, metric, value) and value[1]:
-                zeros.setdefault(name_parts(measure), {})[metric] = [0.0, *value[1:]]
+        for measure, found in record.scores.items():
+            for metric, value in found.items():
+                if counts_right(measure, metric, value) and value[1]:
+                    zeros.setdefault(name_parts(measure), {})[metric] = [0.0, *value[1:]]
 
     def filled(record: Scored) -> Scored:
         scores: dict[str, Scores] = {name: {} for name in record.scores}
@@ -93,8 +97,7 @@ def _with_zeros(records: Mapping[Any, Scored]) -> dict[Any, Scored]:
 def results_of(store: Store, found: Sequence[tuple[Entry, list[Scored]]]) -> "Results":
     "The results of some entries of one version, each with its records."
     latest = max((entry for entry, _ in found), key=lambda entry: entry.time)
-    families = {family.name: family for family in latest.families}
-    rank = {name: place for place, name in enumerate(families)}
+    rank = {name: place for place, name in enumerate(latest.family_called)}
     every: dict[Any, Scored] = {}
     for entry, records in found:
         for listed, record in zip(entry.runs, records, strict=True):
@@ -102,7 +105,7 @@ def results_of(store: Store, found: Sequence[tuple[Entry, list[Scored]]]) -> "Re
     every = _with_zeros(dict(sorted(every.items(), key=lambda item: rank[item[0][0]])))
     results = Results(
         study=latest.name,
-        recipes=cast(Any, families),
+        recipes=cast(Any, latest.family_called),
         records={run[:2]: record for run, record in every.items() if run[2] is None},
         store=store,
         scale=latest.scale,
@@ -113,19 +116,9 @@ def results_of(store: Store, found: Sequence[tuple[Entry, list[Scored]]]) -> "Re
     _ = results._rows  # two probes that give one metric are an error now, and not later
     return results
 
-# %% ../../nbs/lib/runs/results.ipynb #3eb8c669
-_MARKS = ["rate", "fit", "diverged"]
-
-
-def _score_rows(record: Scored) -> Iterator[tuple[Any, ...]]:
-    "The suite, metric, value, count and marks of each score."
-    for measure, suite, metric, value in _scores(record):
-        marks = (is_rate(measure, metric, value), measure in record.fit, record.diverged)
-        yield suite, metric, _mean(value).value, value[1], *marks
-
-
+# %% ../../nbs/lib/runs/results.ipynb #c5fef555
 def _curve_rows(record: Scored, stretches: bool) -> Iterator[tuple[Any, ...]]:
-    "The same with a step in front, and with the loss."
+    "The rows of the loss and of the scores, each with its step in front."
     scale = record.recipe.get("scale", 1)
     planned = [phase.get("stop", phase["steps"]) for phase in record.recipe.get("phases", ())]
     taken = [max(1, round(steps * scale)) for steps in planned]
@@ -141,7 +134,7 @@ def _curve_rows(record: Scored, stretches: bool) -> Iterator[tuple[Any, ...]]:
         for step, loss in losses if stretches else losses[-1:]:
             yield step, "training", "loss", loss, 1, False, False, False
     for row in _score_rows(record):
-        yield sum(before) + last, *row
+        yield sum(taken), *row
 
 
 def _in_order(frame: pd.DataFrame, families: Iterable[Any], *then: str) -> pd.DataFrame:
@@ -157,10 +150,10 @@ def _curves(results: "Results") -> pd.DataFrame:
         for (family, seed, *_), record in every
         for row in _curve_rows(record, stretches=not results.checkpoints)
     ]
-    columns = ["family", "seed", "step", "suite", "metric", "value", "n", *_MARKS]
-    return _in_order(pd.DataFrame(rows, columns=columns), results.recipes, "seed", "step")
+    frame = pd.DataFrame(rows, columns=["family", "seed", "step", *_COLUMNS])
+    return _in_order(frame, results.recipes, "seed", "step")
 
-# %% ../../nbs/lib/runs/results.ipynb #7cb51004
+# %% ../../nbs/lib/runs/results.ipynb #d600a53d
 MODELS_IN_USE: "WeakKeyDictionary[Results, Mapping[Any, Any]]" = WeakKeyDictionary()
 
 
@@ -176,40 +169,41 @@ def _model(results: "Results", family: str, seed: int, scheme: Any, network: Any
             f"Stored for {results.study}: {named or 'none'}"
         )
     in_use = MODELS_IN_USE.get(results, {}).get(family)
+    scheme = scheme or getattr(in_use, "positions", None)
     about = {"config": record.config} if record.config else {**kept.model, **record.check}
     if record.fault:
         notify(f"warning: {family} at seed {seed} is no success: {record.fault}")
     try:
-        scheme = scheme or getattr(in_use, "positions", None)
-        model = restored(about, weights, scheme, network or in_use)
-        legacy.check_network(model.config, about, record, weights)
+        model = restored(about, weights, scheme, network or in_use, record)
     except InputError as error:
         raise InputError(f"cannot open the model of {family}: {error}") from None
-    shapes = as_lists(spread(as_shapes(record.check.get("shapes", ())), most=40))
-    origin = origin_of(kept.recipe, record, kept.trained | {"shapes": shapes})
-    model.origin = replace(origin, weights=weights_digest(model.weights()))
-    return model
+    origin = origin_of(kept.recipe, record, kept.trained)
+    return with_origin(model, origin, as_shapes(record.check.get("shapes", ())))
 
-
+# %% ../../nbs/lib/runs/results.ipynb #437a0cdf
 def _is_text(family: Family) -> bool:
     return "vocabulary" in family.model.get("config", {})
 
 
-def _scoring_lines(record: Scored, text: bool) -> Iterator[str]:
+def _description(kept: Family, record: Scored) -> Iterator[str]:
+    if record.engine == RULES:
+        yield f"A baseline that trains no model.\nSeed: {record.seed}."
+        return
+    yield str(origin_of(kept.recipe, record, kept.trained))
     suites = []
-    for measure, suite, metric, value in _scores(record):
-        if metric == "exact" and not record.diverged:
-            kind = "problems, a score of fit" if measure in record.fit else "held-out problems"
-            suites.append(f"{suite} ({value[1]:,} {kind})")
+    for suite, metric, _, count, _, fit, diverged in _score_rows(record):
+        if metric == "exact" and not diverged:
+            kind = "problems, a score of fit" if fit else "held-out problems"
+            suites.append(f"{suite} ({count:,} {kind})")
     if suites:
-        yield f"Suites: {'; '.join(suites)}."
-        yield f"Decoding: greedy, and {'free to the closing token' if text else 'only of digits'}."
+        tokens = "free to the closing token" if _is_text(kept) else "only of digits"
+        yield f"Suites: {'; '.join(suites)}.\nDecoding: greedy, and {tokens}."
     if record.fault:
         yield f"No success: {record.fault}"
     if record.diverged:
         yield "Training diverged, so the run counts as getting nothing right."
 
-# %% ../../nbs/lib/runs/results.ipynb #ff050f18
+# %% ../../nbs/lib/runs/results.ipynb #3803e766
 def _plot(
     results: "Results",
     metric: str,
@@ -225,8 +219,7 @@ def _plot(
         if x is not None:
             raise InputError("a plot goes against one thing: give by or x, not both")
     chosen = list(results.recipes if families is None else tuple_of("families", families, object))
-    for family in chosen:
-        look_up("family", family, results.recipes)
+    kept = {family: look_up("family", family, results.recipes) for family in chosen}
     curves = not (by or x) and (metric == "loss" or (bool(results.checkpoints) and not final))
     frame = _of(_curves(results) if curves else results._rows, metric)
     frame = frame[frame["family"].isin(chosen)]
@@ -237,8 +230,8 @@ def _plot(
     caption = " ".join([caption, *notes_on(frame, diverged, len(results.seeds))])
     labels = (metric, results.study, caption)
     if by == "length":
-        trained = {family: results.recipes[family].trained.get("widths", []) for family in chosen}
-        text = any(_is_text(results.recipes[family]) for family in chosen)
+        trained = {family: kept[family].trained.get("widths", []) for family in chosen}
+        text = any(map(_is_text, kept.values()))
         axis = "length, in tokens" if text else "operand length, in digits"
         return length_plot(frame, chosen, *labels, results.lengths, trained, suite, ax, axis)
     if suite is not None:
@@ -247,12 +240,6 @@ def _plot(
     if x is not None:
         return setting_plot(frame, results.settings.loc[chosen], x, *labels, ax)
     return summary_plot(frame, chosen, *labels, ax)
-
-
-def _of(frame: pd.DataFrame, metric: str) -> pd.DataFrame:
-    if len(frame):
-        one_of("metric", str(metric), frame["metric"].unique())
-    return frame[frame["metric"] == str(metric)]
 
 
 def _table(results: "Results", metric: str, pooled: bool) -> pd.DataFrame:
@@ -270,7 +257,7 @@ def _noted(table: pd.DataFrame, results: "Results", rows: pd.DataFrame) -> pd.Da
     noted.attrs["notes"] = notes_on(rows, results.diverged, len(results.seeds))
     return noted
 
-# %% ../../nbs/lib/runs/results.ipynb #4b2a701d
+# %% ../../nbs/lib/runs/results.ipynb #d94e6107
 @dataclass(frozen=True, repr=False, eq=False)
 class Results:
     "The runs of one study. Get it from `sg.run` or `sg.load`."
@@ -304,28 +291,24 @@ class Results:
     @cached_property
     def _rows(self) -> pd.DataFrame:
         rows = [(*run, *row) for run, record in self.records.items() for row in _score_rows(record)]
-        columns = ["family", "seed", "suite", "metric", "value", "n", *_MARKS]
-        return pd.DataFrame(rows, columns=columns)
+        return pd.DataFrame(rows, columns=["family", "seed", *_COLUMNS])
 
     @cached_property
-    def _means(self) -> dict[tuple[str, str], dict[tuple[str, int], Mean]]:
-        means: dict[tuple[str, str], dict[tuple[str, int], Mean]] = {}
-        for run, record in self.records.items():
-            for _, suite, metric, value in _scores(record):
-                means.setdefault((suite, metric), {})[run] = _mean(value)
-        return means
+    def _values(self) -> dict[tuple[str, str], dict[tuple[str, int], float]]:
+        values: dict[tuple[str, str], dict[tuple[str, int], float]] = {}
+        for family, seed, suite, metric, value, *_ in self._rows.to_numpy(object).tolist():
+            values.setdefault((suite, metric), {})[family, seed] = value
+        return values
 
     @property
     def frame(self) -> pd.DataFrame:
         "A row for each family, seed, suite and metric. An undefined rate has n = 0 and no value."
-        rows = [
-            (self.study, *run, *cell, m.value, m.n)
-            for cell, runs in self._means.items()
-            for run, m in runs.items()
-        ]
-        rows += [(self.study, *run, "training", "diverged", 1.0, 1) for run in self.diverged]
-        columns = ["study", "family", "seed", "suite", "metric", "value", "n"]
-        return _in_order(pd.DataFrame(rows, columns=columns), self.recipes, "seed")
+        frame = self._rows.drop(columns=["rate", "fit", "diverged"])
+        if self.diverged:
+            rows = [(*run, "training", "diverged", 1.0, 1) for run in self.diverged]
+            frame = pd.DataFrame([*frame.to_numpy(object).tolist(), *rows], columns=frame.columns)
+        frame.insert(0, "study", self.study)
+        return _in_order(frame, self.recipes, "seed")
 
     @property
     def provenance(self) -> pd.DataFrame:
@@ -346,11 +329,13 @@ class Results:
         "What made one run and how it was scored, as text for an appendix."
         kept = look_up("family", family, self.recipes)
         record = look_up("seed", seed, {s: r for (f, s), r in self.records.items() if f == family})
-        heading = f"Study: {self.study}, family {family}."
-        if record.engine == RULES:
-            return f"{heading}\nA baseline that trains no model.\nSeed: {seed}."
-        origin = origin_of(kept.recipe, record, kept.trained)
-        return "\n".join([heading, str(origin), *_scoring_lines(record, _is_text(kept))])
+        return "\n".join([f"Study: {self.study}, family {family}.", *_description(kept, record)])
+
+    @property
+    def failure(self) -> str:  # private
+        "What to say if the study has no sound run, and otherwise nothing."
+        failed = self.records and len(self.diverged) == len(self.records)
+        return f"every run of {self.study} diverged" if failed else ""
 
     @property
     def heading(self) -> str:  # private
@@ -388,7 +373,7 @@ class Results:
 
     def curves(self) -> pd.DataFrame:
         "A row for each family, seed, step, suite and metric, the loss included."
-        return _curves(self).drop(columns=["n", *_MARKS])
+        return _curves(self).drop(columns=["n", "rate", "fit", "diverged"])
 
     def plot(
         self,
@@ -430,16 +415,15 @@ class Results:
         "One run's model, on the CPU. A study opened by name needs your own `scheme` or `network`."
         return _model(self, family, seed, scheme, network)
 
-# %% ../../nbs/lib/runs/results.ipynb #8fc82721
+# %% ../../nbs/lib/runs/results.ipynb #efdb1005
 def per_seed(results: Results, family: str, suite: str, metric: str) -> "pd.Series[float]":
     "One family's value for each seed."
-    means = results._means
-    every_run_diverged = len(results.diverged) == len(results.records)
-    if (suite, str(metric)) not in means and not every_run_diverged:
-        one_of("suite", suite, (s for s, _ in means))
-        one_of("metric", str(metric), (m for s, m in means if s == suite))
-    cell = means.get((suite, str(metric)), {})
-    values = [cell.get((family, seed), Mean(0, 0)).value for seed in results.seeds]
+    cells = results._values
+    if (suite, str(metric)) not in cells and len(results.diverged) < len(results.records):
+        one_of("suite", suite, (s for s, _ in cells))
+        one_of("metric", str(metric), (m for s, m in cells if s == suite))
+    cell = cells.get((suite, str(metric)), {})
+    values = [cell.get((family, seed), np.nan) for seed in results.seeds]
     return pd.Series(values, pd.Index(results.seeds, name="seed"))
 
 

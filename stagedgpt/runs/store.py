@@ -5,17 +5,17 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/lib/runs/store.ipynb #158435b1
+# %% ../../nbs/lib/runs/store.ipynb #0bb2047f
 import hashlib
 import io
 import json
 import os
 import re
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -27,7 +27,7 @@ from stagedgpt.core import Folder, InputError, T, notify, quoted, write_whole
 from stagedgpt.model import Weights
 from stagedgpt.runs.identity import Spec, hashed, run_key, without
 
-# %% ../../nbs/lib/runs/store.ipynb #b3b0394e
+# %% ../../nbs/lib/runs/store.ipynb #71a3585e
 Scores = dict[str, list[float]]  # metric: [total, count], and a third item, 1, for a user's share
 
 
@@ -56,11 +56,20 @@ class Record:
     def engine(self) -> Engine:
         return Engine(self.backend, self.device)
 
+    @property
+    def own_file(self) -> str:
+        "Where its contents say that it belongs."
+        return record_name(self.seed, run_key(self.recipe, self.seed, self.attempt), self.engine)
+
+    @property
+    def weights_file(self) -> str:
+        return f"weights/{self.weights}.safetensors"
+
 
 RULES = Engine("rules", "cpu")  # what a baseline's record names as its engine
 PRUNING = Engine("pruning", "cpu")  # and a `Learning`'s
 
-# %% ../../nbs/lib/runs/store.ipynb #4bb17220
+# %% ../../nbs/lib/runs/store.ipynb #97e78f6b
 FamilyName = str | float
 
 
@@ -109,45 +118,31 @@ class Entry:
         "Are all its runs trained, and all its measures taken?"
         return bool(self.runs) and all(None not in run.recomputed.values() for run in self.runs)
 
-# %% ../../nbs/lib/runs/store.ipynb #2b7df3a6
+    @property
+    def file(self) -> str:
+        "Its path within the store. A study's name may hold any character, so it is hashed."
+        engines = "+".join(sorted({"-".join(run.engine) for run in self.runs})) or "started"
+        where = f"{self.scale!r}-seed{self.seed}-{self.version}-{engines}"
+        return f"studies/{hashed(self.name)}-{where}.json"
+
+    @cached_property
+    def places(self) -> dict[tuple[FamilyName, int | None], Listed]:
+        "Its runs, by family and step."
+        return {(run.family, run.step): run for run in self.runs}
+
+    @cached_property
+    def family_called(self) -> dict[FamilyName, Family]:
+        return {family.name: family for family in self.families}
+
+# %% ../../nbs/lib/runs/store.ipynb #cfe119f1
 def record_name(seed: int, key: str, engine: Engine) -> str:
     "The path of a record within its store."
     return f"records/seed{seed}-{key}-{engine.backend}-{engine.device}.json"
 
 
-def name_of(record: Record) -> str:
-    "Where a record belongs."
-    key = run_key(record.recipe, record.seed, record.attempt)
-    return record_name(record.seed, key, record.engine)
-
-
 def key_in(name: str) -> str:
     "The key in the path of a record."
     return name.split("-")[1]
-
-
-def weights_name(record: Record) -> str:
-    "Where a record's weights belong."
-    return f"weights/{record.weights}.safetensors"
-
-
-def name_prefix(study: str) -> str:
-    "How the files of a study's entries begin. Its name may hold any character."
-    return f"{hashed(study)}-"
-
-
-def entry_name(entry: Entry) -> str:
-    "The path of an entry within its store."
-    engines = "+".join(sorted({"-".join(run.engine) for run in entry.runs})) or "started"
-    where = f"{entry.scale!r}-seed{entry.seed}-{entry.version}-{engines}"
-    return f"studies/{name_prefix(entry.name)}{where}.json"
-
-
-def parse_entry(content: Mapping[str, Any]) -> Entry:
-    "An entry from its JSON."
-    families = [Family(**family) for family in content["families"]]
-    runs = [Listed(**(run | {"engine": Engine(*run["engine"])})) for run in content["runs"]]
-    return Entry(**{**content, "families": families, "runs": runs})
 
 # %% ../../nbs/lib/runs/store.ipynb #f085f9b8
 FORMAT = 3
@@ -218,7 +213,7 @@ class Shelf:
         "Deletes a file, if it is there."
         (self.folder / name).unlink(missing_ok=True)
 
-# %% ../../nbs/lib/runs/store.ipynb #dd7b8221
+# %% ../../nbs/lib/runs/store.ipynb #ef333f6d
 def _content(record: Record) -> dict[str, Any]:
     unused = (name for name in ("attempt", "config", "fault") if not getattr(record, name))
     return without(vars(record), "file", *unused)
@@ -230,7 +225,7 @@ class Store(Shelf):
     def record(self, name: str) -> Record | None:
         "The record in this file, unless it is damaged or sits under another run's name."
         record = self.read(name, "run", lambda content: Record(**content, file=name))
-        if record and not Path(name).name.startswith(Path(name_of(record)).stem):
+        if record and not Path(name).name.startswith(Path(record.own_file).stem):
             self.refuse(name, "damaged")
             return None
         return record
@@ -258,18 +253,25 @@ class Store(Shelf):
     def weights(self, record: Record) -> Weights | None:
         "The run's weights, if they are here and unchanged."
         with suppress(OSError):
-            content = (self.folder / weights_name(record)).read_bytes()
+            content = (self.folder / record.weights_file).read_bytes()
             if hashlib.sha256(content).hexdigest()[:16] == record.weights:
                 return dict(safetensors.numpy.load(content))
         return None
 
+    def sound_weights(self, record: Record) -> Weights:
+        "The weights of a run that was found whole."
+        weights = self.weights(record)
+        if weights is None:
+            raise InputError(f"weights vanished from {self}: run the same command again")
+        return weights
+
     def save(self, record: Record, weights: Weights | None = None) -> Record:
         "Keeps a run, or adds to its scores. Returns what the store then holds for it."
-        record = replace(record, file=record.file or name_of(record))
+        record = replace(record, file=record.file or record.own_file)
         if weights is not None:
             content = safetensors.numpy.save(weights)
             record = replace(record, weights=hashlib.sha256(content).hexdigest()[:16])
-            write_whole(self.folder / weights_name(record), content)
+            write_whole(self.folder / record.weights_file, content)
         old = self.record(record.file)
         if old and (old.weights, old.data) == (record.weights, record.data):
             scores = old.scores | record.scores
@@ -283,8 +285,12 @@ class Store(Shelf):
             self.write(record.file, "run", _content(record))
         return record
 
+    def entry_files(self, study: str | None) -> list[str]:
+        "The entries of one study, or of all."
+        return self.names("studies", "" if study is None else f"{hashed(study)}-")
+
     def save_entry(self, entry: Entry) -> None:
         "Records one seed of a study."
-        self.write(entry_name(entry), "study", asdict(entry))
+        self.write(entry.file, "study", asdict(entry))
         if entry.runs:
-            self.remove(entry_name(replace(entry, runs=[])))
+            self.remove(replace(entry, runs=[]).file)

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/lib/runs/variations.ipynb #11f2c01a
+# %% ../../nbs/lib/runs/variations.ipynb #5f63e695
 import inspect
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import fields, is_dataclass, replace
-from itertools import count, product
+from itertools import count, islice, product
 from numbers import Real
 from typing import Any
 
@@ -197,12 +197,21 @@ def variation_name(changes: Mapping[str, Any]) -> str:
             named.append(f"{name}={label(value)}")
     return f"[{','.join(named)}]" if named else ""
 
-# %% ../../nbs/lib/runs/variations.ipynb #bba42030
-MOST_COMBINATIONS = 1000
+# %% ../../nbs/lib/runs/variations.ipynb #48d6cff6
+_MOST = 1000
 
 
-def combinations(values: Mapping[str, tuple[Any, ...]], before: int = 1) -> list[dict[str, Any]]:
-    "Each combination of these values, the last changing fastest. Earlier sweeps made `before`."
+def listed_values(name: str, values: Any) -> tuple[Any, ...]:
+    "A sweep's values, but no more than it takes to tell that they are too many."
+    if isinstance(values, Iterable) and not isinstance(values, str):
+        values = islice(values, _MOST + 1)
+    return tuple_of(name, values, object)
+
+
+def combinations(
+    values: Mapping[str, tuple[Any, ...]], before: int = 1
+) -> tuple[str, list[dict[str, Any]]]:
+    "A sweep's name, and each combination of its values. Earlier sweeps made `before`."
     if not values:
         raise InputError("a sweep needs a setting, such as width=[16, 32]")
     if "digits" in values:
@@ -210,22 +219,17 @@ def combinations(values: Mapping[str, tuple[Any, ...]], before: int = 1) -> list
             "digits changes the suites, so it cannot be swept: use vary for each, or for a pack's "
             "own digits, pack1__digits"
         )
-    if before * math.prod(map(len, values.values())) > MOST_COMBINATIONS:
+    if before * math.prod(map(len, values.values())) > _MOST:
         raise InputError("a sweep may make from 1 to 1,000 combinations, and this one makes more")
+    named = []
     for name, each in values.items():
-        if not each or len(set(map(label, each))) < len(each):
-            hint = (
-                "; tell examples apart with .named(...)"
-                if each and isinstance(each[0], Examples)
-                else ""
-            )
+        labels = list(map(label, each))
+        if not labels or len(set(labels)) < len(labels):
+            are_examples = any(isinstance(value, Examples) for value in each)
+            hint = "; tell examples apart with .named(...)" if are_examples else ""
             raise InputError(
                 f"{quoted(name)} needs a list of values that differ, and at least one{hint}"
             )
-    return [dict(zip(values, chosen, strict=True)) for chosen in product(*values.values())]
-
-
-def sweep_name(values: Mapping[str, tuple[Any, ...]]) -> str:
-    "Such as `[width=16/32,layers=1/2]`."
-    named = (f"{name}={'/'.join(map(label, each))}" for name, each in values.items())
-    return f"[{','.join(named)}]"
+        named.append(f"{name}={'/'.join(labels)}")
+    every = [dict(zip(values, chosen, strict=True)) for chosen in product(*values.values())]
+    return f"[{','.join(named)}]", every

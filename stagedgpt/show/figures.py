@@ -16,8 +16,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from stagedgpt.exhibits import GREY, Figure
-from stagedgpt.runs.plots import FAMILY_COLOURS
 from stagedgpt.runs.results import Results, seed_list
+from stagedgpt.show.plots import FAMILY_COLOURS
 from stagedgpt.show.tables import Cell, dagger, paper_value, sources, values, with_fit_note
 
 # %% ../../nbs/lib/show/figures.ipynb #1533c3bb

@@ -21,7 +21,7 @@ from stagedgpt.exhibits import Table, answer, is_no, is_yes, listed
 from stagedgpt.runs.measures import name_parts
 from stagedgpt.runs.results import Results, per_seed, seed_list
 from stagedgpt.runs.stats import Estimate, estimate
-from stagedgpt.runs.summaries import FIT
+from stagedgpt.show.summaries import FIT
 
 # %% ../../nbs/lib/show/tables.ipynb #229bfe83
 IN_SUPPORT, LAYOUT, NO_INCARRY, INCARRY, THOUSANDS = (suite.name for suite in ladder())

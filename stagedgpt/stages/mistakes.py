@@ -14,8 +14,9 @@ import numpy as np
 from stagedgpt.data import Digits, Mask, Problems, Suite, identities
 from stagedgpt.exhibits import Figure
 from stagedgpt.model import Adder, predict
+from stagedgpt.runs.loading import published
 from stagedgpt.runs.results import Results
-from stagedgpt.runs.study import Study, published
+from stagedgpt.runs.study import Study
 from stagedgpt.scoring import decode_all
 from stagedgpt.show.pictures import sums_picture
 from stagedgpt.stages import bridge, carry, layout, recomposition, tens
