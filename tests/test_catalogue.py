@@ -9,6 +9,7 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -29,7 +30,7 @@ class One:
     number: int
 
     def rows(self, draw):
-        return sg.Problems.from_pairs([(self.number, 111)] * 9000, 3)
+        return sg.Problems.from_pairs([(self.number, 111)], 3)[np.zeros(9000, int)]
 
 
 def study(number=1, name="mine"):

@@ -34,9 +34,7 @@ def test_checkpoints_are_the_run_stopped_early(backend, device, tmp_path, monkey
         for step, recipe in {6: early, 9: RECIPE}.items()
     }
     sg.run(STUDY, store=tmp_path, **QUIET | engine)
-    monkeypatch.setattr(
-        "stagedgpt.runs.execute.train_with", None
-    )  # a new probe may not need training
+    monkeypatch.setattr("stagedgpt.runs.execute.train_with", None)  # a new probe trains nothing
     curves = sg.run(replace(STUDY, probes=[size]), store=tmp_path, **QUIET | engine).curves()
     assert list(curves) == ["family", "seed", "step", "suite", "metric", "value"]
     for metric in ("loss", "exact", "size"):

@@ -161,7 +161,7 @@ def test_an_edit_is_noticed_wherever_it_hides_and_going_back_is_free(
     @dataclass(frozen=True)
     class Pack:
         def rows(self, draw):
-            return sg.Problems.from_pairs([(123, read())] * 9000, 3)
+            return sg.Problems.from_pairs([(123, read())], 3)[np.zeros(9000, int)]
 
     changes = {
         "pack": with_pack(Pack()),

@@ -21,6 +21,7 @@ HERE = Path(__file__).parent
 FIRST, SECOND, THIRD = (
     runpy.run_path(HERE / f"stores/programs/release_0_{n}.py") for n in (1, 2, 3)
 )
+STORE_3 = runpy.run_path(HERE / "stores/programs/store_3.py")
 QUIET = {"backend": "reference", "device": "cpu", "workers": 1, "progress": False}
 
 
@@ -81,6 +82,24 @@ def test_a_store_of_the_third_release_opens_whole(number, tmp_path, trained):
     assert {type(lesson.recipe.model) for lesson in trained} <= {sg.Network}
     if study.name != "overlap":
         assert_whole(results, written, number)
+
+
+@pytest.mark.parametrize("number", range(3))
+def test_a_store_of_format_3_opens_whole_with_its_model_files(number, tmp_path, trained):
+    written = HERE / "stores/store_3"
+    store = shutil.copytree(written, tmp_path / "store")
+    study = STORE_3["STUDIES"][number]
+    for asked in (study.name, study):
+        assert_whole(sg.load(asked, store=store), written, number)
+    results = sg.run(study, store=store, resume=True, **QUIET)
+    assert_whole(results, written, number)
+    assert not trained and len(list(store.glob("*/*"))) == len(list(written.glob("*/*")))
+    for family in study.recipes:
+        model = results.model(family, 7)
+        own = {"network": model.config, "scheme": getattr(model.config, "positions", None)}
+        saved = sg.load_model(written / f"{family}.safetensors", **own)
+        assert str(saved.origin) == str(model.origin)
+        assert all(map(torch.equal, saved.parameters(), model.parameters()))
 
 
 def test_an_old_score_of_trained_problems_is_marked_until_it_is_taken_again(tmp_path, trained):

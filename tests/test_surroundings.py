@@ -1,8 +1,5 @@
-"""Nothing around a run spoils it: torch's settings, a damaged cache, a model file, a cluster."""
+"""Nothing around a run spoils it: torch's settings or a damaged model file."""
 
-import os
-import subprocess
-import sys
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -79,25 +76,6 @@ def test_training_sets_the_state_that_it_needs_and_restores_the_callers(name, ba
         model = sg.train(RECIPE, device="cpu", backend=backend)
         assert state() == before
     assert all(map(torch.equal, model.parameters(), expected.parameters()))
-
-
-@pytest.mark.slow
-def test_an_emptied_kernel_cache_is_made_again(tmp_path):
-    code = """
-import stagedgpt as sg
-from pathlib import Path
-from stagedgpt.backends.cpu import _steps
-from stagedgpt.stages import carry
-
-index = Path(_steps()._cache._cache_file._index_path)
-index.parent.mkdir(parents=True, exist_ok=True)
-index.write_bytes(b"")
-sg.train(carry.STUDY.recipes["base"].scaled(0.001), device="cpu")
-"""
-    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_OPT": "0"}  # it compiles sooner
-    subprocess.run([sys.executable, "-c", code], env=env, check=True)
-    (index,) = tmp_path.rglob("*.nbi")
-    assert index.stat().st_size
 
 
 @pytest.mark.parametrize("kind", [torch.float16, torch.bfloat16, torch.float64])

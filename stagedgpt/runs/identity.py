@@ -378,7 +378,24 @@ def _drawn(recipe: Recipe, seed: int, by_pack: tuple[Parts, ...]) -> Drawn:
         digest=rows_digest((*parts, *suites)),
     )
 
-# %% ../../nbs/lib/runs/identity.ipynb #59cfa4e0
+# %% ../../nbs/lib/runs/identity.ipynb #44b51dc7
+def _with_digests(spec: Spec, recipe: Recipe, drawn: Drawn, memo: Memo) -> Spec:
+    listed = [pack for phase in spec["phases"] for pack in phase.get("packs", ())]
+    for pack, rows in zip(listed, drawn.packs, strict=True):
+        if pack["@"] == "own":  # its rows say everything, so its name does not matter
+            pack.clear()
+            pack.update({"@": "own", "rows": rows})
+    model = recipe.model
+    if isinstance(model, Network) and is_own(model):
+        spec["model"]["defaults"] = as_json(without(default_settings(model), *model.settings))
+    if _live(model) in memo.twins:
+        spec["model"]["family"] = memo.twins[_live(model)]
+    if is_own(recipe.config.positions):
+        frames = partial(frames_digest, recipe.config, drawn.shapes, training=True)
+        spec["model"]["positions"]["frames"] = memo.once((id(model), *drawn.shapes), frames)
+    return spec
+
+# %% ../../nbs/lib/runs/identity.ipynb #d1365f56
 class Run:
     "A recipe, or a baseline, and a seed."
 
@@ -433,23 +450,7 @@ class Run:
     def spec(self) -> Spec:
         "The recipe as JSON data, with a digest of what a user's pack or scheme gives."
         spec: Spec = canonical(self.recipe)
-        if not self.own_parts:
-            return spec
-        listed = [pack for phase in spec["phases"] for pack in phase.get("packs", ())]
-        for pack, rows in zip(listed, self.drawn.packs, strict=True):
-            if pack["@"] == "own":  # its rows say everything, so its name does not matter
-                pack.clear()
-                pack.update({"@": "own", "rows": rows})
-        model = self.recipe.model
-        if is_own(model):
-            spec["model"]["defaults"] = as_json(without(default_settings(model), *model.settings))
-        if _live(model) in self.memo.twins:
-            spec["model"]["family"] = self.memo.twins[_live(model)]
-        if is_own(self.recipe.config.positions):
-            frames = partial(frames_digest, model, self.drawn.shapes, training=True)
-            which = (id(model), *self.drawn.shapes)
-            spec["model"]["positions"]["frames"] = self.memo.once(which, frames)
-        return spec
+        return _with_digests(spec, self.recipe, self.drawn, self.memo) if self.own_parts else spec
 
     @cached_property
     def attempt(self) -> str:

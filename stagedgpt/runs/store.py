@@ -144,7 +144,7 @@ def key_in(name: str) -> str:
     "The key in the path of a record."
     return name.split("-")[1]
 
-# %% ../../nbs/lib/runs/store.ipynb #f085f9b8
+# %% ../../nbs/lib/runs/store.ipynb #deb7379a
 FORMAT = 3
 _DAMAGE = (OSError, ValueError, KeyError, TypeError, RecursionError)
 
@@ -177,6 +177,15 @@ class Shelf:
         if self.published:
             return [name for name in _archive().namelist() if name.startswith(f"{kind}/{prefix}")]
         return sorted(f"{kind}/{path.name}" for path in self.folder.glob(f"{kind}/{prefix}*.json"))
+
+    def entry_files(self, study: str | None) -> list[str]:
+        "The entries of one study, or of all."
+        return self.names("studies", "" if study is None else f"{hashed(study)}-")
+
+    def seeds(self) -> list[int]:
+        "The seeds that have a record."
+        names = (re.match(r"records/seed(\d+)-", name) for name in self.names("records"))
+        return sorted({int(name[1]) for name in names if name})
 
     def refuse(self, name: str, reason: str) -> None:
         "Says, once, that a file is left out."
@@ -213,12 +222,12 @@ class Shelf:
         "Deletes a file, if it is there."
         (self.folder / name).unlink(missing_ok=True)
 
-# %% ../../nbs/lib/runs/store.ipynb #ef333f6d
+# %% ../../nbs/lib/runs/store.ipynb #fdcb9db0
 def _content(record: Record) -> dict[str, Any]:
     unused = (name for name in ("attempt", "config", "fault") if not getattr(record, name))
     return without(vars(record), "file", *unused)
 
-
+# %% ../../nbs/lib/runs/store.ipynb #3716a9ed
 class Store(Shelf):
     "A folder of records, weights and entries."
 
@@ -244,11 +253,6 @@ class Store(Shelf):
             if record and record.weights == listed.weights:
                 return replace(record, file=listed.record)
         return None
-
-    def seeds(self) -> list[int]:
-        "The seeds that have a record."
-        names = (re.match(r"records/seed(\d+)-", name) for name in self.names("records"))
-        return sorted({int(name[1]) for name in names if name})
 
     def weights(self, record: Record) -> Weights | None:
         "The run's weights, if they are here and unchanged."
@@ -284,10 +288,6 @@ class Store(Shelf):
         if record != old:
             self.write(record.file, "run", _content(record))
         return record
-
-    def entry_files(self, study: str | None) -> list[str]:
-        "The entries of one study, or of all."
-        return self.names("studies", "" if study is None else f"{hashed(study)}-")
 
     def save_entry(self, entry: Entry) -> None:
         "Records one seed of a study."

@@ -77,7 +77,7 @@ def _under_conditions(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
     )
     return replace(recipe, model=model, phases=phases, digits=digits)
 
-# %% ../../nbs/lib/runs/variations.ipynb #7b8b3d98
+# %% ../../nbs/lib/runs/variations.ipynb #f8343271
 def _fields(part: Any) -> list[str]:
     if isinstance(part, Examples):
         return ["size", "examples"]
@@ -122,7 +122,7 @@ def _with(part: Any, settings: Mapping[str, Any]) -> Any:
         return examples.sample(settings["size"]) if "size" in settings else examples
     return replace(part, **settings) if settings else part
 
-
+# %% ../../nbs/lib/runs/variations.ipynb #649c1a93
 def varied(recipe: Any, changes: Mapping[str, Any]) -> Any:
     "The recipe with these settings."
     if isinstance(recipe, Learning):
