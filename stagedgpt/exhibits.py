@@ -204,7 +204,7 @@ _STYLE: dict[Any, Any] = {
     "pdf.fonttype": 42,  # TrueType, since conferences refuse Type 3 fonts
 }
 
-# %% ../nbs/lib/exhibits.ipynb #ca2d5563
+# %% ../nbs/lib/exhibits.ipynb #a044ee6c
 @dataclass(frozen=True, repr=False)
 class Figure:
     "A captioned plot, drawn when it is shown."
@@ -243,8 +243,10 @@ class Figure:
         kind = look_up("file ending", file.suffix.lower(), {".png": "png", ".pdf": "pdf"})
         write_whole(file, self.images(kind)[kind])
 
-    def html(self, source: str) -> str:
-        "The figure as HTML that loads its image from `source`."
+    def html(self, source: str = "") -> str:
+        "The figure as HTML that loads its image from `source`, or else holds it."
+        if not source:
+            return self._repr_mimebundle_()["text/html"]
         caption = f"<b>{as_html(self.title)}.</b> {as_html(self.caption)}"
         alt = html.escape(self.caption.replace("`", ""))
         style = f"width: 100%; max-width: {self.width * 6.6:.0f}rem"

@@ -226,7 +226,7 @@ def test_a_file_of_our_problems_knows_its_ladder(tmp_path):
 
 
 def test_a_page_replaces_no_file_of_the_users(tmp_path):
-    found = sg.diagnose(lambda problem: 0, limit=100)
+    found = sg.diagnose(lambda problem: sum(map(int, problem[:-1].split("+"))), limit=150)
     (tmp_path / "ladder.pdf").write_text("mine")
     assert found.save(tmp_path) == found.save(tmp_path) == tmp_path / "diagnosis/index.html"
     assert (tmp_path / "ladder.pdf").read_text() == "mine"
@@ -293,9 +293,11 @@ def test_too_few_problems_never_pass(tmp_path):
 
 
 def test_a_models_text_stays_text(tmp_path):
-    found = sg.diagnose(lambda problem: "<script>alert(1)</script>\x1b[2J")
-    assert "<script>" not in found.save(tmp_path).read_text(encoding="utf-8") + found._repr_html_()
-    assert "<script>" in repr(found) and "\x1b" not in repr(found)
+    found = sg.diagnose(lambda problem: "<script>alert(1)</script>\x1b[2J", limit=4)
+    for shown in (found, sg.side_by_side({"<script>\x1b[2J": found, "other": found})):
+        html = shown.save(tmp_path).read_text(encoding="utf-8") + shown._repr_html_()
+        assert "<script>" not in html and "&lt;script&gt;" in html
+        assert "<script>" in repr(shown) and "\x1b" not in repr(shown)
 
 
 def test_the_round_trip_needs_no_torch(tmp_path):

@@ -5,33 +5,27 @@
 # %% auto #0
 __all__ = ['diagnose']
 
-# %% ../../nbs/lib/diagnostics/diagnosis.ipynb #0c7bfbc6
+# %% ../../nbs/lib/diagnostics/diagnosis.ipynb #49bdf0e9
 import os
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, overload
 
 from stagedgpt.asking.questions import Width, adder_of
 from stagedgpt.core import Folder, InputError, positive, whole_number
 from stagedgpt.data import Mean, Suite, ladder
-from stagedgpt.diagnostics.comparison import Comparison
-from stagedgpt.diagnostics.doubts import ONLY_MISTAKES, doubts_about, misreadings
 from stagedgpt.diagnostics.faults import faults_of, wrong_cases, wrong_columns
 from stagedgpt.diagnostics.findings import (
     REPAIRS,
     Evidence,
-    Finding,
-    Rank,
-    file_notes,
+    doubts_about,
     findings_of,
-    on_the_faults,
-    repair_of,
-    stage_of,
+    misreadings,
+    notes_of,
 )
 from stagedgpt.diagnostics.groups import one_of_each, parted, strongest_effect
 from stagedgpt.diagnostics.profile import Profile, breaks_at, profile_of
-from stagedgpt.diagnostics.result import Diagnosis
+from stagedgpt.diagnostics.result import Comparison, Diagnosis
 from stagedgpt.diagnostics.rungs import Rate, Rung, Sorted, first_barrier, judged, rate
 from stagedgpt.diagnostics.scores import Scores, in_usual_order
 from stagedgpt.diagnostics.search import Settings, question
@@ -39,7 +33,7 @@ from stagedgpt.operations import ADDITION
 from stagedgpt.reading.answers import WORDED, Answers, shortened, without_rounded
 from stagedgpt.reading.files import Where, read_answers
 
-# %% ../../nbs/lib/diagnostics/diagnosis.ipynb #ccee47df
+# %% ../../nbs/lib/diagnostics/diagnosis.ipynb #9b562f55
 def _measured(answers: Answers, settings: Settings) -> tuple[Scores, Profile]:
     "The scores, on the ladder that the settings ask for; and the profile."
     source = answers.source
@@ -64,40 +58,12 @@ def _unread(answers: Answers, in_doubt: bool) -> list[str]:
         texts.append(answers.left_out[WORDED].text)
     return [shortened(text) for text in dict.fromkeys(texts) if text.strip()][:3]
 
-
-def _row_notes(every: Scores, once: Scores) -> Iterator[str]:
-    "`every` has all the rows, and `once` one for each problem."
-    answers = every.answers
-    if every is not once:
-        yield (
-            f"The {len(every.exact):,} answers are to {len(once.exact):,} problems. The rungs, "
-            "lengths and faults take one answer to each."
-        )
-    if blank := answers.said.count(""):
-        cut = answers.rules.count("cut off")
-        cause = f", of which {cut:,} were cut off for lack of tokens" if cut else ""
-        yield f"Counted as wrong, with no number that we could read: {blank:,} replies{cause}."
-    is_whole_file = answers.source.from_file and not answers.source.by
-    if is_whole_file and every.exact.all() and not (answers.replies or answers.source.own_words):
-        yield "Every answer is right. Make sure that these are not the true results."
-
-# %% ../../nbs/lib/diagnostics/diagnosis.ipynb #92afaece
-def _in_doubt(evidence: Evidence, is_misread: bool) -> Evidence:
-    "The evidence, with no rung or length judged. A misread file has no rates either."
-    rungs = {name: replace(rung, status="untested") for name, rung in evidence.rungs.items()}
-    if is_misread:
-        rungs = dict.fromkeys(rungs, Rung("untested", Rate(0, 0), {}, []))
-    return replace(evidence, rungs=rungs, profile=Profile())
-
-
-def _told(evidence: Evidence, doubts: list[Finding]) -> list[Finding]:
-    "The findings in order. A doubt takes the place of all others."
-    if doubts == [ONLY_MISTAKES]:
-        return [*on_the_faults(evidence.faults), ONLY_MISTAKES]
-    return sorted(doubts or findings_of(evidence), key=lambda finding: finding.rank)
-
-# %% ../../nbs/lib/diagnostics/diagnosis.ipynb #fd65ae27
-def _diagnosis(answers: Answers, settings: Settings, notes: list[str]) -> Diagnosis:
+# %% ../../nbs/lib/diagnostics/diagnosis.ipynb #7d1e2de5
+def _diagnosis(
+    answers: Answers, settings: Settings, whole: Answers, trained_length: int = 0
+) -> Diagnosis:
+    "`answers` are the `whole` file, or one of its groups."
+    threshold = settings.threshold
     order = (settings.reversed, settings.reversed_operands)
     misread = list(misreadings(answers, order))
     answers = in_usual_order(answers, *order)
@@ -105,66 +71,59 @@ def _diagnosis(answers: Answers, settings: Settings, notes: list[str]) -> Diagno
     once, profile = _measured(distinct, settings)
     sums = once.sums
     every = once if distinct is answers else Scores(answers, sums.digits)
+    rungs = {name: judged(sums, name, threshold, settings.min_count) for name in sums.rungs}
     can_class = answers.source.operation == ADDITION and not misread
     cases = wrong_cases(distinct, once.exact) if can_class else []
-    threshold = settings.threshold
+    faults = faults_of(cases)
+
+    doubts = misread or list(doubts_about(every, first_barrier(rungs)))
+    if misread:
+        rungs = dict.fromkeys(rungs, Rung("untested", Rate(0, 0), {}, []))
+    if doubts:
+        rungs = {name: replace(rung, status="untested") for name, rung in rungs.items()}
+        profile = Profile()
+    effect = None if doubts else strongest_effect(every)
     evidence = Evidence(
-        sums=sums,
-        rungs={name: judged(sums, name, threshold, settings.min_count) for name in sums.rungs},
-        kinds=once.kinds(),
-        profile=profile,
-        effect=strongest_effect(every),
-        faults=faults_of(cases),
-        threshold=threshold,
-        min_count=settings.min_count,
+        every, once, rungs, profile, effect, faults, doubts, threshold, settings.min_count
     )
 
-    doubts = misread or list(doubts_about(every, first_barrier(evidence.rungs)))
-    if doubts:
-        evidence = _in_doubt(evidence, bool(misread))
-    found = _told(evidence, doubts)
-    noted = [*doubts, *(finding for finding in found if finding.rank == Rank.NOTE)]
-
     suites = {} if misread else sums.suites | {"beyond": sums.beyond}
-    kinds = every.kinds()
+    kinds = every.kinds
     exact = {name: None if misread else each.value for name, each in kinds.items()}
     return Diagnosis(
-        first_barrier=first_barrier(evidence.rungs),
+        first_barrier=first_barrier(rungs),
         rows=kinds["sum"].n if "sum" in kinds else 0,
         exact=exact.get("sum"),
-        rungs=evidence.rungs,
+        rungs=rungs,
         suites={name: rate(sums.exact, among) for name, among in suites.items()},
-        notes=[*(finding.text for finding in noted), *_row_notes(every, once), *notes],
+        notes=list(notes_of(evidence, whole, trained_length)),
         digits=sums.digits,
         threshold=threshold,
-        lengths=evidence.profile.lengths,
-        breaks_at=breaks_at(evidence.profile.rest, threshold),
-        faults=evidence.faults,
+        lengths=profile.lengths,
+        breaks_at=breaks_at(profile.rest, threshold),
+        faults=faults,
         columns=wrong_columns(cases),
         replies=dict(Counter(answers.rules).most_common()),
         unread=_unread(answers, bool(doubts)),
-        findings=[text for rank, text in found if rank < Rank.NOTE],
-        stage=stage_of(evidence),
-        causes=list(evidence.profile.causes),
-        kinds=[
-            {"kind": name, "rows": each.n, "exact": exact[name]} for name, each in kinds.items()
-        ],
+        findings=findings_of(evidence),
+        stage=evidence.stage,
+        causes=list(profile.causes),
+        kinds=[{"kind": name, "rows": kinds[name].n, "exact": exact[name]} for name in kinds],
         set_aside={reason: rows.count for reason, rows in answers.left_out.items()},
-        pairs=evidence.profile.pairs,
-        repair=repair_of(evidence),
+        pairs=profile.pairs,
+        repair=evidence.repair,
     )
 
-# %% ../../nbs/lib/diagnostics/diagnosis.ipynb #9af0d40e
+# %% ../../nbs/lib/diagnostics/diagnosis.ipynb #0827e8af
 def diagnosed(answers: Answers, settings: Settings) -> Diagnosis | Comparison:
     "The diagnosis of some answers, or of each of their groups."
     answers = without_rounded(answers)
-    notes = list(file_notes(answers))
     groups = parted(replace(answers, left_out={}))
     if not groups:
-        return _diagnosis(answers, settings, notes)
-    return Comparison({name: _diagnosis(group, settings, notes) for name, group in groups.items()})
+        return _diagnosis(answers, settings, answers)
+    return Comparison({name: _diagnosis(groups[name], settings, answers) for name in groups})
 
-# %% ../../nbs/lib/diagnostics/diagnosis.ipynb #1f7d23c2
+# %% ../../nbs/lib/diagnostics/diagnosis.ipynb #8414e75a
 def check_settings(settings: Settings) -> None:
     "Refuses bad settings before any adder is asked."
     if settings.digits is not None and settings.digits != "auto":
@@ -179,13 +138,7 @@ def _asked(thing: Any, settings: Settings) -> Diagnosis:
     "The diagnosis of a model of ours, or of a function."
     adder = adder_of(thing, settings.reversed_operands)
     _, answers = question(adder, settings)
-    found = _diagnosis(answers, settings, list(file_notes(answers)))
-    if found.first_barrier == "none" and adder.trained_length > found.digits:
-        found.notes.append(
-            f"This model was trained on operands of up to {adder.trained_length} digits, so "
-            "passing this ladder shows nothing about longer ones."
-        )
-    return found
+    return _diagnosis(answers, settings, answers, adder.trained_length)
 
 
 @overload

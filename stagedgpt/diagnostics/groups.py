@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/lib/diagnostics/groups.ipynb #3c18c2bc
+# %% ../../nbs/lib/diagnostics/groups.ipynb #9df89d35
 import random
 import re
 from typing import Any, NamedTuple
@@ -17,7 +17,6 @@ from stagedgpt.core import InputError
 from stagedgpt.diagnostics.rungs import FEWEST, Rate
 from stagedgpt.diagnostics.scores import KINDS, Scores
 from stagedgpt.reading.answers import Answers, selected, shortened
-from stagedgpt.reading.rows import MAX_GROUPS
 
 # %% ../../nbs/lib/diagnostics/groups.ipynb #ba66a2aa
 def parted(answers: Answers) -> dict[str, Answers]:
@@ -61,7 +60,10 @@ def _is_marking(names: list[str], right: NDArray[Any], asked: NDArray[Any]) -> b
     are_verdicts = all(_VERDICT.fullmatch(name.strip()) for name in names)
     return are_verdicts and bool((minority <= 0.02 * asked).any())
 
-# %% ../../nbs/lib/diagnostics/groups.ipynb #60a3924b
+# %% ../../nbs/lib/diagnostics/groups.ipynb #5d61cf87
+MAX_GROUPS = 20  # a column with more values is not tested
+
+
 class Effect(NamedTuple):
     "A column whose groups differ, with the best and the worst of them."
 

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/lib/diagnostics/profile.ipynb #ce9421a2
+# %% ../../nbs/lib/diagnostics/profile.ipynb #6a6d7f8c
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -14,17 +15,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stagedgpt.data import Mask
-from stagedgpt.diagnostics.rungs import FEWEST, Rate, surely_below
+from stagedgpt.diagnostics.rungs import FEWEST, Rate, surely_below, together
 from stagedgpt.diagnostics.scores import Scores
 
-# %% ../../nbs/lib/diagnostics/profile.ipynb #e7b82509
-def pooled(profile: Mapping[int, Rate], lengths: range) -> Rate:
-    rates = [profile[length] for length in lengths if length in profile]
-    return Rate(sum(found.total for found in rates), sum(found.n for found in rates))
+# %% ../../nbs/lib/diagnostics/profile.ipynb #f714b878
+def pooled(profile: Mapping[int, Rate], first: int, last: float = math.inf) -> Rate:
+    return together([found for length, found in profile.items() if first <= length <= last])
 
 
-def stretch_from(profile: Mapping[int, Rate], length: int) -> range:
-    "This length, with the next ones while they are all short of ten problems."
+def stretch_from(profile: Mapping[int, Rate], length: int) -> int:
+    "The last length to pool with this one, while they are all short of ten problems."
     count = profile[length].n
     end = length
     for longer in sorted(n for n in profile if n > length):
@@ -32,9 +32,9 @@ def stretch_from(profile: Mapping[int, Rate], length: int) -> range:
             break
         count += profile[longer].n
         end = longer
-    return range(length, end + 1)
+    return end
 
-# %% ../../nbs/lib/diagnostics/profile.ipynb #e1015652
+# %% ../../nbs/lib/diagnostics/profile.ipynb #8ad7f599
 def breaks_at(profile: Mapping[int, Rate], threshold: float) -> int | None:
     "The length at which exact match falls below the threshold, if it does."
     shortfall = 0.0
@@ -42,7 +42,7 @@ def breaks_at(profile: Mapping[int, Rate], threshold: float) -> int | None:
     for length in sorted(profile, reverse=True):
         found = profile[length]
         shortfall += threshold * found.n - found.total
-        stretch = pooled(profile, stretch_from(profile, length))
+        stretch = pooled(profile, length, stretch_from(profile, length))
         is_tested = found.n >= FEWEST or surely_below(stretch, threshold)
         if is_tested and found.value < threshold and round(shortfall, 6) > 0:
             shortfalls[length] = round(shortfall, 6)
@@ -51,7 +51,7 @@ def breaks_at(profile: Mapping[int, Rate], threshold: float) -> int | None:
         failing.append(max(shortfalls, key=lambda length: shortfalls[length]))
     return min(failing, default=None)
 
-# %% ../../nbs/lib/diagnostics/profile.ipynb #7df2cb2b
+# %% ../../nbs/lib/diagnostics/profile.ipynb #66c3fa86
 def rates_by(keys: NDArray[Any], right: Mask, among: Mask) -> dict[int, Rate]:
     "The share right among some rows, for each value of a small whole number."
     asked = np.bincount(keys[among])
@@ -64,13 +64,13 @@ def bands_of(profile: Mapping[int, Rate]) -> dict[int, Rate]:
     bands = {}
     band = Rate(0, 0)
     for length in sorted(profile):
-        band = Rate(band.total + profile[length].total, band.n + profile[length].n)
+        band = together([band, profile[length]])
         if band.n >= FEWEST:
             bands[length] = band
             band = Rate(0, 0)
     return bands
 
-# %% ../../nbs/lib/diagnostics/profile.ipynb #1214202a
+# %% ../../nbs/lib/diagnostics/profile.ipynb #01be2029
 class Contrast(NamedTuple):
     "The suspect problems, and the others, weighted to the same lengths."
 
@@ -93,7 +93,7 @@ def _matched(scores: Scores, among: Mask, suspect: Mask) -> list[Contrast]:
     for longest, band in bands.items():
         if longest == end:
             break
-        matched.append(Contrast(pooled(suspects, range(start, longest + 1)), band))
+        matched.append(Contrast(pooled(suspects, start, longest), band))
         start = longest + 1
     return matched
 

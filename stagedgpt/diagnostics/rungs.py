@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['Rate', 'Rung']
 
-# %% ../../nbs/lib/diagnostics/rungs.ipynb #e97712bd
+# %% ../../nbs/lib/diagnostics/rungs.ipynb #e21ae7c9
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,7 +32,12 @@ class Rate(Mean):
         half = z * math.sqrt(self.total * (1 - self.value) + z**2 / 4)
         return max(0, (centre - half) / (self.n + z**2)), min(1, (centre + half) / (self.n + z**2))
 
-# %% ../../nbs/lib/diagnostics/rungs.ipynb #783f3dc4
+# %% ../../nbs/lib/diagnostics/rungs.ipynb #c16f4829
+def together(rates: Collection[Rate]) -> Rate:
+    "One rate for all their cases."
+    return Rate(sum(found.total for found in rates), sum(found.n for found in rates))
+
+
 def rate(right: Mask, among: Mask) -> Rate:
     "How many of some rows are right."
     return Rate(int(np.count_nonzero(right & among)), int(np.count_nonzero(among)))

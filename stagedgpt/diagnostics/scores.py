@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/lib/diagnostics/scores.ipynb #8a131f25
+# %% ../../nbs/lib/diagnostics/scores.ipynb #f8a7cce7
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -56,11 +57,11 @@ def _digit_counts(numbers: NDArray[Any], most: int) -> NDArray[np.int16]:
 def _digit_count(number: str) -> int:
     return len(number.lstrip("-0").replace(".", "")) or 1
 
-# %% ../../nbs/lib/diagnostics/scores.ipynb #9b2d93e6
+# %% ../../nbs/lib/diagnostics/scores.ipynb #6c613b71
 class Scores:
     "An array for each fact about the rows. `sums` has the sums of whole numbers, on the ladder."
 
-    def __init__(self, answers: Answers, digits: int) -> None:
+    def __init__(self, answers: Answers, digits: int = 2) -> None:
         self.answers = answers
         count = len(answers.said)
         self.kind = np.zeros(count, np.int8)  # a place in KINDS
@@ -102,6 +103,7 @@ class Scores:
         if self.answers.source.operation == ADDITION:
             self.gains[is_sum] = _digit_counts(sums.truth, most) > length
 
+    @cached_property
     def kinds(self) -> dict[str, Rate]:
         "Exact match for each kind that occurs."
         rates = {name: rate(self.exact, self.kind == place) for place, name in enumerate(KINDS)}

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/lib/diagnostics/search.ipynb #1839fe18
+# %% ../../nbs/lib/diagnostics/search.ipynb #67c46d57
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -13,12 +13,12 @@ from itertools import islice
 
 from stagedgpt.asking.questions import Adder, Asked, Width, answers_to, ladder_rows, parsed
 from stagedgpt.data import stream
-from stagedgpt.diagnostics.rungs import FEWEST, Rate, Sorted
-from stagedgpt.diagnostics.scores import in_usual_order
+from stagedgpt.diagnostics.rungs import FEWEST, Rate, together
+from stagedgpt.diagnostics.scores import Scores, in_usual_order
 from stagedgpt.reading.answers import Answers
 from stagedgpt.reading.numbers import MAX_DIGITS
 
-# %% ../../nbs/lib/diagnostics/search.ipynb #ee8eb4dd
+# %% ../../nbs/lib/diagnostics/search.ipynb #3db11b71
 def search(
     score: Callable[[int, int], Rate],  # asks up to so many new problems of a length
     budget: int,
@@ -35,9 +35,8 @@ def search(
         length = min(max(2, 2 * passes), longest) if fails is None else (passes + fails) // 2
         so_far = Rate(0, 0)
         for _ in range(min(rounds, budget // size)):
-            new = score(length, size)
+            so_far = together([so_far, score(length, size)])
             budget -= size
-            so_far = Rate(so_far.total + new.total, so_far.n + new.n)
             low, high = so_far.interval
             if high < threshold or low > threshold or so_far.total == so_far.n >= 20:
                 break
@@ -95,7 +94,7 @@ def _spread(rows: list[tuple[str, str]], count: int | None) -> list[tuple[str, s
     chosen = sorted(place for _, place in sorted(turns)[:count])
     return [rows[place] for place in chosen]
 
-# %% ../../nbs/lib/diagnostics/search.ipynb #3d0c19ec
+# %% ../../nbs/lib/diagnostics/search.ipynb #ce91e5bb
 def question(adder: Adder, settings: Settings) -> tuple[list[Asked], Answers]:
     "Asks the ladder, after a search if need be. Returns the replies, and the same once read."
     source = adder.source
@@ -108,9 +107,7 @@ def question(adder: Adder, settings: Settings) -> tuple[list[Asked], Answers]:
         new = _put(adder, [("search", prompt) for prompt in prompts], settings)
         searched.extend(new)
         answers = answers_to(new, source)
-        exact = Sorted(
-            in_usual_order(answers, settings.reversed, settings.reversed_operands), 2
-        ).exact
+        exact = Scores(in_usual_order(answers, settings.reversed, settings.reversed_operands)).exact
         return Rate(int(exact.sum()), len(exact))
 
     digits = settings.digits or source.digits or 2
