@@ -21,7 +21,7 @@ from stagedgpt.places import NoColumnsError, Places, overridden, places, text_pl
 from stagedgpt.shapes import Shape, as_shape, input_length
 from stagedgpt.text.vocabulary import Fields
 
-# %% ../nbs/lib/frames.ipynb #65c12bf4
+# %% ../nbs/lib/frames.ipynb #f932be4a
 Config = Any  # a ModelConfig, which the model's chapter defines on top of this module
 AnyShape = int | Shape | Fields
 
@@ -34,7 +34,7 @@ class Frame(NamedTuple):
     relation: Any  # (row, query, key): rows of the table of learned biases; or None
     angles: Any  # (row, 1, query, pair); or None
 
-
+# %% ../nbs/lib/frames.ipynb #a0cf00cb
 def joined_frames(frames: Sequence[Frame]) -> Frame:
     "One row for each frame. Past its end a frame continues as the longest, which nothing reads."
     longest = max(frames, key=lambda frame: frame.ids.shape[1])
@@ -135,10 +135,7 @@ class _CheckedScheme:
             bias = self._array("bias", bias, (heads, *hidden.shape))
         return np.where(hidden, np.float32(-np.inf), bias), relation
 
-# %% ../nbs/lib/frames.ipynb #b6390340
-_WHOLE = 1024  # up to this many tokens, a user's scheme is asked about the whole string
-
-
+# %% ../nbs/lib/frames.ipynb #041a8ee6
 class TooLongError(InputError):
     "A string needs more positions than the model has."
 
@@ -175,6 +172,9 @@ def _places(config: Config, shape: AnyShape) -> Places:
     if width > config.max_digits and "ids" in overridden(config.scheme):
         raise _too_long(config, width)
     return places(shape, config.layout)
+
+# %% ../nbs/lib/frames.ipynb #e9e46847
+_WHOLE = 1024  # up to this many tokens, a user's scheme is asked about the whole string
 
 
 def _part(attention: tuple[Any, Any], queries: Integers, keys: Integers) -> tuple[Any, Any]:
@@ -267,7 +267,7 @@ class Geometry:
         keys = np.arange(stop) if window is None else window
         return keys, self.frame(np.arange(start, stop), keys)
 
-# %% ../nbs/lib/frames.ipynb #4104495d
+# %% ../nbs/lib/frames.ipynb #9f53e718
 MAX_DIGITS = 100_000  # for a model with no table of positions
 
 
@@ -308,7 +308,7 @@ def table_sizes(config: Config) -> tuple[int, int]:
         raise InputError("a model of text gets its tables from its examples: train it in a recipe")
     return cast(tuple[int, int], config.tables)
 
-
+# %% ../nbs/lib/frames.ipynb #7178765c
 def check_tables(geometry: Geometry, sizes: tuple[int, int], frame: Frame) -> None:
     "An `InputError` if the ids or the frame point past the end of tables of these sizes."
     if geometry.ids.max(initial=0) >= sizes[0]:

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from stagedgpt.core import InputError, blaming, instance, quoted, whole_number
 
-# %% ../nbs/lib/operations.ipynb #d0d46389
+# %% ../nbs/lib/operations.ipynb #6b26c2e2
 Rule = Callable[[int, int, int], tuple[int, int]]
 Table = NDArray[np.uint8]  # (carry in, digit of a, digit of b)
 _DIGITS = "0123456789"
@@ -42,6 +42,9 @@ def _applied(rule: Rule, a: int, b: int, carry: int, base: int) -> tuple[int, in
 
 def _tabulated(rule: Rule, base: int) -> tuple[str, str]:
     "The digit and the carry in each case. The rule is asked only about carries that can occur."
+    base = whole_number("base", base, 2, 10)
+    if not callable(rule):
+        raise InputError(f"rule must be a function of (a, b, carry), got {quoted(rule)}")
     table = np.zeros((base, base, base, 2), int)
     reached = [0]
     for carry in reached:  # the list grows as we go
@@ -53,7 +56,7 @@ def _tabulated(rule: Rule, base: int) -> tuple[str, str]:
     digits, carries = table[: max(reached) + 1].reshape(-1, 2).T
     return "".join(map(str, digits)), "".join(map(str, carries))
 
-
+# %% ../nbs/lib/operations.ipynb #0d4cf700
 @lru_cache(maxsize=64)
 def _as_table(text: str, base: int) -> Table:
     table = np.array(list(text), np.uint8).reshape(-1, base, base)
@@ -73,7 +76,7 @@ def _check_operation(symbol: str, base: int, digits: str, carries: str) -> None:
             return
     raise InputError(f"that is not the table of an operation in base {base}: use from_rule")
 
-# %% ../nbs/lib/operations.ipynb #7f1196b4
+# %% ../nbs/lib/operations.ipynb #1dc9fecc
 @dataclass(frozen=True, repr=False)
 class Operation:
     "A rule that goes column by column. Make one with `addition`, `subtraction` or `from_rule`."
@@ -90,9 +93,6 @@ class Operation:
     @classmethod
     def from_rule(cls, symbol: str, rule: Rule, base: int = 10) -> "Operation":
         "The operation in which `rule(a, b, carry)` gives each column's `(digit, carry)`."
-        base = whole_number("base", base, 2, 10)
-        if not callable(rule):
-            raise InputError(f"rule must be a function of (a, b, carry), got {quoted(rule)}")
         return Operation(symbol, base, *_tabulated(rule, base))
 
     @classmethod

@@ -47,7 +47,7 @@ from stagedgpt.show.tables import (
     values,
 )
 
-# %% ../../nbs/09_explanations.ipynb #1420f8c7
+# %% ../../nbs/09_explanations.ipynb #6d9fd7aa
 _PATCHED = ("carry/base", "carry/ctrl_dup", "carry/probe_all", "carry/random")
 
 
@@ -68,41 +68,37 @@ def _patch_table(results: Results, change: str, title: str) -> Table:
     return grid(results, title=title, caption=caption, columns=list(metrics), rows=rows)
 
 
-def _flag_answers(results: Results) -> Findings:
-    def before(metric: str) -> str:
-        return mean(results, "carry/base", NO_INCARRY, metric)
-
-    def after(metric: str) -> str:
-        return mean(results, "carry/probe_all", NO_INCARRY, metric)
-
+def _before_the_repair(results: Results) -> str:
+    share = partial(mean, results, "carry/base", NO_INCARRY)
     by_carry = values(results, Cell("carry/base", NO_INCARRY, "follows_c2"))
     by_hundreds = values(results, Cell("carry/base", NO_INCARRY, "follows_hundreds"))
-    repaired = values(results, Cell("carry/probe_all", NO_INCARRY, "follows_hundreds"))
-    return Findings(
-        {
-            "Before the repair, does the digit follow the carry more than the hundreds?": (
-                f"{all_above([over_seeds(by_carry - by_hundreds)])} Flipping the carry moves it in "
-                f"{before('moved_by_c2')} of the problems, and by the right amount in "
-                f"{before('follows_c2')}. Changing the hundreds moves it in "
-                f"{before('moved_by_hundreds')}, and by the right amount in "
-                f"{before('follows_hundreds')}."
-            ),
-            "After the repair, does it follow the hundreds in most problems?": (
-                f"{all_above([over_seeds(repaired)], 0.5)} It follows them in "
-                f"{after('follows_hundreds')}, and the carry in {after('follows_c2')}."
-            ),
-        }
+    return (
+        f"{all_above([over_seeds(by_carry - by_hundreds)])} Flipping the carry moves it in "
+        f"{share('moved_by_c2')} of the problems, and by the right amount in "
+        f"{share('follows_c2')}. Changing the hundreds moves it in "
+        f"{share('moved_by_hundreds')}, and by the right amount in {share('follows_hundreds')}."
     )
 
-# %% ../../nbs/09_explanations.ipynb #b08762f3
+
+def _after_the_repair(results: Results) -> str:
+    share = partial(mean, results, "carry/probe_all", NO_INCARRY)
+    by_hundreds = values(results, Cell("carry/probe_all", NO_INCARRY, "follows_hundreds"))
+    return (
+        f"{all_above([over_seeds(by_hundreds)], 0.5)} It follows them in "
+        f"{share('follows_hundreds')}, and the carry in {share('follows_c2')}."
+    )
+
+# %% ../../nbs/09_explanations.ipynb #e5aef0aa
 def _flag_exhibits(results: Results) -> Exhibits:
     "What each patch does to the hundreds digit, and what that shows."
     panels = {
-        "hundreds, from c2 = 0": (NO_INCARRY, "follows_hundreds"),
-        "hundreds, from c2 = 1": (INCARRY, "follows_hundreds"),
-        "c2, from c2 = 0": (NO_INCARRY, "follows_c2"),
-        "c2, from c2 = 1": (INCARRY, "follows_c2"),
+        f"{change}, from c2 = {c2}": (suite, f"follows_{change}")
+        for change in ("hundreds", "c2")
+        for c2, suite in enumerate([NO_INCARRY, INCARRY])
     }
+    before = "Before the repair, does the digit follow the carry more than the hundreds?"
+    after = "After the repair, does it follow the hundreds in most problems?"
+    answers = {before: _before_the_repair(results), after: _after_the_repair(results)}
     return {
         "patch_hundreds": _patch_table(results, "hundreds", title="Patching the hundreds"),
         "patch_c2": _patch_table(results, "c2", title="Patching the tens, to flip c2"),
@@ -115,7 +111,7 @@ def _flag_exhibits(results: Results) -> Exhibits:
             label="share",
             families=_PATCHED,
         ),
-        "flag_finding": _flag_answers(results),
+        "flag_finding": Findings(answers),
     }
 
 # %% ../../nbs/09_explanations.ipynb #0d48a818
@@ -334,33 +330,27 @@ def _sign_answers(results: Results, means: pd.DataFrame) -> Findings:
         }
     )
 
-# %% ../../nbs/09_explanations.ipynb #0037cbcb
+# %% ../../nbs/09_explanations.ipynb #1333da73
 def _sign_exhibits(every: Results) -> Exhibits:
     "Figure 4 beside its nulls, the errors on the circle, and what they show."
     results = portion(every, prefix="tens/", study="tens")
     seeds = seed_list(results.seeds).capitalize()
     means = _means(results)
+    suite = "on the thousands-carry suite"
+    nulls = f"The mean tens error {suite}, beside what errors with no direction would give."
+    circle = f"The residual errors of `ctrl4` {suite}, by true digit and by error modulo 10."
+    table = f"The tens error of `ctrl4` {suite}, with 95% intervals."
     return {
         "sign_nulls": Figure(
-            title="Figure 4 with its nulls",
-            caption="The mean tens error on the thousands-carry suite, beside what errors with "
-            f"no direction would give. {seeds}.",
-            height=2.5,
-            draw=partial(_draw_nulls, results),
+            "Figure 4 with its nulls", f"{nulls} {seeds}.", 2.5, partial(_draw_nulls, results)
         ),
         "sign_circle": Figure(
-            title="The errors on the circle",
-            caption="The residual errors of `ctrl4` on the thousands-carry suite, by true digit "
-            f"and by error modulo 10. {seeds}, pooled.",
-            height=3.0,
-            draw=partial(_draw_circle, results),
+            "The errors on the circle",
+            f"{circle} {seeds}, pooled.",
+            3.0,
+            partial(_draw_circle, results),
         ),
-        "sign_table": Table(
-            title="Plain and circular means",
-            caption="The tens error of `ctrl4` on the thousands-carry suite, with 95% intervals. "
-            f"{seeds}.",
-            frame=means,
-        ),
+        "sign_table": Table("Plain and circular means", f"{table} {seeds}.", means),
         "sign_finding": _sign_answers(results, means),
     }
 
@@ -373,7 +363,7 @@ _RUNGS = {
     "tens digit": (THOUSANDS, "digit_accuracy_tens"),
 }
 
-# %% ../../nbs/09_explanations.ipynb #cd537ec7
+# %% ../../nbs/09_explanations.ipynb #d3cc8325
 _PAPERS_ORDER = ("layout", "upper digits", "ones digit", "tens digit")
 
 
@@ -406,7 +396,7 @@ def _orders(passed: pd.DataFrame) -> pd.DataFrame:
         for earlier, later in pairwise(_PAPERS_ORDER)
     )
 
-
+# %% ../../nbs/09_explanations.ipynb #34833bd4
 def _time_answer(passed: pd.DataFrame) -> str:
     orders = _orders(passed)
     most = 0.8 * len(passed)

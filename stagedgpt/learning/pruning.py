@@ -339,7 +339,7 @@ def _fault(examples: Examples, evidence: _Evidence) -> str | None:
         "give more examples"
     )
 
-# %% ../../nbs/lib/learning/pruning.ipynb #c56fa1e3
+# %% ../../nbs/lib/learning/pruning.ipynb #327cf15e
 class Learned(NamedTuple):
     "One seed of a `Learning` recipe."
 
@@ -360,7 +360,7 @@ def _first_student(
     counts = np.column_stack([~held[steps.line], np.ones(len(steps.line))])
     return _Student(scheme, weights, slots.row, windows_at(tokens, steps, slots), counts).merged()
 
-
+# %% ../../nbs/lib/learning/pruning.ipynb #efb66e08
 def _learned(recipe: Learning, seed: int, trainer: _Trainer) -> Learned:
     examples = distinct_examples(recipe.examples)
     vocabulary = recipe.examples.vocabulary
@@ -393,7 +393,7 @@ def _learned(recipe: Learning, seed: int, trainer: _Trainer) -> Learned:
     fault = _fault(examples, evidence) if recipe.prune or len(wrong) else None
     return Learned(config, student.weights, np.array(trainer.losses, np.float32), held_out, fault)
 
-
+# %% ../../nbs/lib/learning/pruning.ipynb #707b026f
 def learned(recipe: Learning, seed: int, progress: bool = False) -> Learned:
     "Trains and prunes one seed, on one core."
     bar = tqdm(desc="learning", unit=" steps", leave=False, disable=None if progress else True)

@@ -16,7 +16,7 @@ import pandas as pd
 
 from stagedgpt.exhibits import RED, Figure
 
-# %% ../../nbs/lib/show/heat_map.ipynb #9c20e7f2
+# %% ../../nbs/lib/show/heat_map.ipynb #6e7992cc
 Edge = tuple[tuple[float, float], tuple[float, float]]
 
 
@@ -36,7 +36,7 @@ def _outline(rates: pd.DataFrame, trained: Collection[int]) -> list[Edge]:
             edges ^= {((side, low), (side, high)) for side in (left, right)}
     return sorted(edges)
 
-
+# %% ../../nbs/lib/show/heat_map.ipynb #5ef6d91d
 def _ticks(lengths: Sequence[Any]) -> tuple[list[int], list[str]]:
     "The places and the labels of at most 20 ticks."
     step = math.ceil(len(lengths) / 20)

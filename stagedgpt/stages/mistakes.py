@@ -160,7 +160,31 @@ def mistake_names(model: Adder, problems: Problems) -> list[str | None]:
         names[_RULES[stage].fits(model, problems)] = stage
     return list(names)
 
-# %% ../../nbs/lib/stages/mistakes.ipynb #dc76ba6a
+# %% ../../nbs/lib/stages/mistakes.ipynb #92e34927
+def _count(mistake: "Mistake") -> str:
+    "How often the model makes this mistake, as a sentence or two."
+    model = mistake.name
+    fits = mistake.fits
+    problems = mistake.problems
+    signature = mistake.rule.answer_fits
+    suite = f"of the {len(fits):,} sums of the {_SUITES[mistake.rule.suite]} suite"
+    if not fits.any():
+        shown = "its first wrong answer" if mistake.is_wrong else "the first, which it gets right"
+        return f"{model} makes this stage's mistake on none {suite}. This is {shown}."
+    if signature is _tens_slip:
+        carries = problems.carries()[:, 2] == 1
+        return (
+            f"{model} is wrong only in the tens, and by one in the paper's direction, on "
+            f"{fits.sum()} {suite}: too low on {fits[~carries].sum()} with c2 = 0, "
+            f"and too high on {fits[carries].sum()} with c2 = 1."
+        )
+    count = f"{model} {_SIGNATURES[signature]} on {fits.sum()} {suite}."
+    if signature is _wrong_tail:
+        ones_right = _said(mistake.model, problems)[:, 0] == problems.answers()[:, 0]
+        count += f" In {ones_right[fits].sum()} of those, only the tens digit is wrong."
+    return count
+
+# %% ../../nbs/lib/stages/mistakes.ipynb #dffd9fec
 class Mistake:
     "The example of one stage, from the first seed of `results`, or from the published seed 0."
 
@@ -193,26 +217,6 @@ class Mistake:
         question, _, truth = self.problem.lines()[0].partition("=")
         return f"{question} is {truth}, and the model says {self.said}"
 
-    def _count(self) -> str:
-        "How often the model makes this mistake, as a sentence or two."
-        model = self.name
-        suite = f"of the {len(self.fits):,} sums of the {_SUITES[self.rule.suite]} suite"
-        if not self.fits.any():
-            shown = "its first wrong answer" if self.is_wrong else "the first, which it gets right"
-            return f"{model} makes this stage's mistake on none {suite}. This is {shown}."
-        if self.rule.answer_fits is _tens_slip:
-            carries = self.problems.carries()[:, 2] == 1
-            return (
-                f"{model} is wrong only in the tens, and by one in the paper's direction, on "
-                f"{self.fits.sum()} {suite}: too low on {self.fits[~carries].sum()} with c2 = 0, "
-                f"and too high on {self.fits[carries].sum()} with c2 = 1."
-            )
-        count = f"{model} {_SIGNATURES[self.rule.answer_fits]} on {self.fits.sum()} {suite}."
-        if self.rule.answer_fits is _wrong_tail:
-            ones_right = _said(self.model, self.problems)[:, 0] == self.problems.answers()[:, 0]
-            count += f" In {ones_right[self.fits].sum()} of those, only the tens digit is wrong."
-        return count
-
     def before(self) -> Figure:
         "The wrong answer, beside the twin that the model gets right."
         panels = {}
@@ -220,7 +224,7 @@ class Mistake:
             twin = _twins(self.problem, self.rule.twin_width)
             panels["right"] = (twin, {"model says": predict(self.model, twin)[0]})
         panels["wrong" if self.is_wrong else "right"] = (self.problem, {"model says": self.said})
-        return sums_picture("A real answer", f"{self!r}. {self._count()}", panels)
+        return sums_picture("A real answer", f"{self!r}. {_count(self)}", panels)
 
     def after(self) -> Figure:
         "The same sum, before and after the repair."
