@@ -162,15 +162,13 @@ website:
               - lib/diagnostics/diagnosis.ipynb
               - lib/diagnostics/result.ipynb
               - lib/diagnostics/findings.ipynb
-              - lib/diagnostics/doubts.ipynb
               - lib/diagnostics/scores.ipynb
               - lib/diagnostics/rungs.ipynb
               - lib/diagnostics/profile.ipynb
               - lib/diagnostics/search.ipynb
               - lib/diagnostics/faults.ipynb
               - lib/diagnostics/groups.ipynb
-              - lib/diagnostics/comparison.ipynb
-              - lib/diagnostics/display.ipynb
+              - lib/diagnostics/plots.ipynb
           - section: Inspecting a model
             contents:
               - lib/inspection/grid.ipynb

@@ -13,9 +13,8 @@ if TYPE_CHECKING:
     from .beyond.rules import LongMultiplication
     from .core import InputError
     from .data import Layout, Problems, Suite
-    from .diagnostics.comparison import side_by_side
     from .diagnostics.diagnosis import diagnose
-    from .diagnostics.result import Diagnosis
+    from .diagnostics.result import Diagnosis, side_by_side
     from .inspection.grid import length_grid
     from .inspection.inside import look_inside
     from .inspection.lens import to_transformer_lens
@@ -76,9 +75,8 @@ _MODULES = {
     "beyond.rules": ("LongMultiplication",),
     "core": ("InputError",),
     "data": ("Layout", "Problems", "Suite"),
-    "diagnostics.comparison": ("side_by_side",),
     "diagnostics.diagnosis": ("diagnose",),
-    "diagnostics.result": ("Diagnosis",),
+    "diagnostics.result": ("Diagnosis", "side_by_side"),
     "inspection.grid": ("length_grid",),
     "inspection.inside": ("look_inside",),
     "inspection.lens": ("to_transformer_lens",),

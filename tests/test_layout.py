@@ -34,8 +34,7 @@ LAYERS = """
     reading: numbers problems replies answers records logs columns endings operators patterns
     reading: rows remarks files
     asking: questions models hf endpoint
-    diagnostics: rungs scores profile groups search faults findings doubts display result
-    diagnostics: comparison diagnosis
+    diagnostics: rungs scores profile groups search faults findings plots result diagnosis
     inspection: inside lens grid
     stages: splits layout carry recomposition bridge tens mistakes
     verdicts claims seed_sets

@@ -114,11 +114,10 @@ def _names(files: Sequence[str]) -> list[str]:
             return names
     raise InputError("a file is given twice")
 
-# %% ../../nbs/lib/commands/diagnosis.ipynb #f513e54f
+# %% ../../nbs/lib/commands/diagnosis.ipynb #7f959ee9
 def do_diagnose(args: argparse.Namespace) -> None:
-    from stagedgpt.diagnostics.comparison import Comparison
     from stagedgpt.diagnostics.diagnosis import check_settings, diagnosed
-    from stagedgpt.diagnostics.result import Diagnosis
+    from stagedgpt.diagnostics.result import Comparison, Diagnosis
     from stagedgpt.diagnostics.search import Settings
     from stagedgpt.reading.files import read_answers
 
