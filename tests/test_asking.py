@@ -19,7 +19,7 @@ import pytest
 from stagedgpt.asking.hf import _identity, _replies
 from stagedgpt.cli import main
 from stagedgpt.core import InputError
-from stagedgpt.reading.endings import ONLY_REASONING
+from stagedgpt.reading.answers import ONLY_REASONING
 
 CHAT_MODEL, KEY = "HuggingFaceTB/SmolLM2-135M-Instruct", "sk-not-a-real-key"
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import stagedgpt as sg
-from stagedgpt.reading.endings import ONLY_REASONING
+from stagedgpt.reading.answers import ONLY_REASONING
 
 HERE = Path(__file__).parent
 CASES = HERE / "cases"

@@ -59,7 +59,7 @@ def test_a_case_gives_its_figures(case, run):
     ("file", "message"),
     {
         "cases/harness_loglikelihood.jsonl": "log probabilities",
-        "cases/own_headers.csv": "Sum Text,Actual Total,Model Total",
+        "cases/own_headers.csv": "Sum Text, Actual Total, Model Total",
         "cases/operand_list.jsonl": "raw_response, parsed",
         "cases/no_separators.txt": "--pattern",
         "cases/model_column.csv": "answer or model? Say with --column",
@@ -193,7 +193,9 @@ def test_a_pattern_reads_an_answer_whole_or_not_at_all(saved):
     answers = sg.read_answers(saved(rows), pattern=r"So, (?P<answer>\d+)")
     assert (answers.said, len(answers.left_out)) == (["1071"], 1)
     fields = r"(?P<a>\d+),(?P<b>\d+),(?P<answer>\d+)"
-    assert sg.read_answers(saved("49,7,56,100"), pattern=fields).said == ["56"]
+    assert sg.read_answers(saved("49,7,56,100"), pattern=f"{fields},").said == ["56"]
+    with pytest.raises(sg.InputError, match="only a part"):
+        sg.read_answers(saved("49,7,56,100"), pattern=fields)
 
 
 REFUSED = {
@@ -205,7 +207,10 @@ REFUSED = {
     "needs the groups": ("1+1=2", ["--pattern", r"(?P<a>\d)"]),
     "do not match the pattern": ("1+1=2", ["--pattern", "(?P<a>x)(?P<b>y)(?P<answer>z)"]),
     "--decimal": ("a;b;pred\n1,250;2,125;3,375\n", []),
-    "holds neither the sum": ("a,b,c,pred\n1,2,40,43\n", []),
+    "c suggests another operation (line 2 has `40`)": ("a,b,c,pred\n1,2,40,43\n", []),
+    "pass --operator set.": ("a,b,set,pred\n1,2,add,3\n5,2,sub,3\n", []),
+    "pass --problem text.": ("a,b,text,pred\n5,2,5 - 2 =,3\n", []),
+    "or add a header": ("49,7,56\n12,30,42\n", []),
     "differ in their `model`": ("model,a,b,pred\nold,1,2,4\nnew,1,2,3\n", []),
     "--resume is for": ("1+1=2", ["--resume"]),
     "--column output.0": ([{"input": "1+1=", "output": [2, 3]}], []),
@@ -277,3 +282,20 @@ def test_columns_of_chance_length_or_outcome_are_not_named(saved):
         extras = {"digits": length, "shard": rng.randrange(10), "is_correct": right}
         rows.append({"a": a, "b": b, "pred": a + b if right else a, **extras})
     assert "--by" not in repr(sg.diagnose(saved(rows)))
+
+
+@pytest.mark.parametrize(
+    ("told", "arguments"),
+    [
+        (["target", "-41.5", "-7.25"], {"operator": "-"}),
+        (["target", "-41.50000000000001", "-7.25"], {"operator": "-"}),
+        (["text", "7.5 - 49 =", "-3 - 4.25 ="], {"problem": "text"}),
+        (["set", "minus", "minus"], {"operator": "set"}),
+    ],
+)
+def test_differences_that_another_column_gives_away_need_a_flag(told, arguments, saved):
+    path = saved("x,y,{},pred\n7.5,49,{},-41.5\n-3,4.25,{},7.25\n".format(*told))
+    with pytest.raises(sg.InputError, match=f"pass --{next(iter(arguments))}"):
+        sg.diagnose(path)
+    kinds = sg.diagnose(path, **arguments).kinds
+    assert kinds == [{"kind": "decimal difference", "rows": 2, "exact": 0.5}]

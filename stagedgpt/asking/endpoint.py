@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/lib/asking/endpoint.ipynb #5137a9f9
+# %% ../../nbs/lib/asking/endpoint.ipynb #4efcf838
 import os
 import re
 import threading
@@ -17,10 +17,8 @@ from typing import Any
 from stagedgpt.asking.models import QUESTION, Keep, LanguageModel, filled
 from stagedgpt.asking.questions import Reply, parsed
 from stagedgpt.core import InputError, missing_extra, notify
-from stagedgpt.reading.answers import shortened
-from stagedgpt.reading.endings import ONLY_REASONING
-from stagedgpt.reading.logs import reasoning_in
-from stagedgpt.reading.records import at_path, text_of
+from stagedgpt.reading.answers import ONLY_REASONING, shortened
+from stagedgpt.reading.logs import at_path, reasoning_in, text_of
 
 # %% ../../nbs/lib/asking/endpoint.ipynb #31d3cbaa
 Temperature = float | str | None  # a number, "none", or None for our default

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/lib/asking/models.ipynb #ecb292f0
+# %% ../../nbs/lib/asking/models.ipynb #32405690
 import hashlib
 import json
 import re
@@ -18,10 +18,8 @@ from tqdm import tqdm
 
 from stagedgpt.asking.questions import Asked, Reply, answers_to, parsed
 from stagedgpt.core import InputError, notify, write_table
-from stagedgpt.reading.answers import Source
-from stagedgpt.reading.endings import CUT_OFF
-from stagedgpt.reading.logs import saved_replies
-from stagedgpt.reading.records import Item
+from stagedgpt.reading.answers import CUT_OFF, Source
+from stagedgpt.reading.logs import Item, saved_replies
 from stagedgpt.reading.replies import read_reply
 
 # %% ../../nbs/lib/asking/models.ipynb #467dbf47

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/lib/asking/questions.ipynb #81840e5c
+# %% ../../nbs/lib/asking/questions.ipynb #0041fffb
 import inspect
 import re
 import sys
@@ -20,8 +20,7 @@ import numpy as np
 from stagedgpt.core import InputError, write_table
 from stagedgpt.data import Layout, Problems, ladder
 from stagedgpt.operations import ADDITION, Operation
-from stagedgpt.reading.answers import Answers, Source, shortened
-from stagedgpt.reading.endings import CUT_OFF, is_cut_off
+from stagedgpt.reading.answers import CUT_OFF, Answers, Source, is_cut_off, shortened
 from stagedgpt.reading.numbers import MAX_DIGITS, Problem
 from stagedgpt.reading.problems import SetAside
 

@@ -72,6 +72,25 @@ class Source:
     padded: bool = True
     by: str = ""  # the column whose groups are to be compared
 
+# %% ../../nbs/lib/reading/answers.ipynb #9cb0ae6a
+FINISHED = ("stop", "stop_sequence", "end_turn", "eos", "eos_token", "complete", "completed")
+NOT_GIVEN = ("", "none", "null", "nan")
+CUT_OFF = ("length", "max_tokens", "max_output_tokens", "model_length")
+ONLY_REASONING = "have no final answer, only reasoning"
+FAILED, INVALIDATED, NO_RESPONSE = "failed", "were invalidated", "have no response"
+
+
+def is_cut_off(reason: str, reply: str, reasoning: str = "") -> bool:
+    "Did the reply run out of tokens? Raises `SetAside` if it cannot be scored at all."
+    reason = reason.strip().lower()
+    if reason in (FAILED, INVALIDATED, NO_RESPONSE):
+        raise SetAside(reason)
+    if reason not in NOT_GIVEN and reason not in FINISHED + CUT_OFF:
+        raise SetAside(f"ended with `{shortened(reason, 40)}`")
+    if reasoning.strip() and not reply.strip() and reason not in CUT_OFF:
+        raise SetAside(ONLY_REASONING)
+    return reason in CUT_OFF
+
 # %% ../../nbs/lib/reading/answers.ipynb #63d5d9a7
 def _operands(problem: Problem, source: Source) -> Problem:
     "The problem with its operands in their plain form."
@@ -121,7 +140,7 @@ def _answer(reply: str, problem: Problem, source: Source, cut_off: bool) -> tupl
         raise SetAside(WORDED)
     return said, rule
 
-# %% ../../nbs/lib/reading/answers.ipynb #4a5a60ab
+# %% ../../nbs/lib/reading/answers.ipynb #8787bffa
 @dataclass
 class Answers:
     "Problems with what somebody answered, one list entry for each."
@@ -145,6 +164,22 @@ class Answers:
         if reason not in self.left_out:
             self.left_out[reason] = LeftOut(line, shortened(text.strip()))
         self.left_out[reason].count += 1
+
+    def check_not_empty(self, advice: str = "") -> None:
+        "Refuses a file of which nothing can be scored."
+        if set(self.rules) == {"empty"} and self.left_out.keys() <= {NO_PROBLEM}:
+            problem = shortened(" ".join(self.problem(0)))
+            cause = f"we found only empty replies, starting with that to `{problem}`"
+        elif self.said or WORDED in self.left_out:
+            return
+        elif self.left_out:
+            reasons = [rows.described(why) for why, rows in self.left_out.items()]
+            cause = f"no row can be scored: {'; '.join(reasons[:3])}"
+        elif self.passed_over:
+            cause = f"--where keeps none of its {self.passed_over:,} rows"
+        else:
+            cause = "we found no rows in it"
+        raise InputError(f"{cause}. {advice}" if advice else cause)
 
     def add(
         self, a: str, b: str, reply: str, line: int, cut_off: bool = False, symbol: str = "+"

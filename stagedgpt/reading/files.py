@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['read_answers']
 
-# %% ../../nbs/lib/reading/files.ipynb #4b71b6ba
+# %% ../../nbs/lib/reading/files.ipynb #54925056
 import csv
 import io
 import re
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -20,33 +20,16 @@ import charset_normalizer
 
 from stagedgpt.core import Folder, InputError, instance, one_of, tuple_of
 from stagedgpt.reading.answers import MAX_REPLY, Answers, Source, shortened
-from stagedgpt.reading.columns import (
-    Reading,
-    Row,
-    Sample,
-    plain_name,
-    problem_columns,
-    where_are_problems,
-)
-from stagedgpt.reading.logs import INSPECT, eval_samples, log_records
-from stagedgpt.reading.patterns import add_match, compiled_pattern
+from stagedgpt.reading.columns import Reading, Row, add_rows, plain_name, problem_columns, table_of
+from stagedgpt.reading.logs import INSPECT, eval_samples, json_records, table_of_records
+from stagedgpt.reading.numbers import OTHER_MARK, Notation
+from stagedgpt.reading.patterns import check_own_words, compiled_pattern
 from stagedgpt.reading.problems import NO_PROBLEM, as_formula
-from stagedgpt.reading.records import (
-    ABSENT,
-    Item,
-    Records,
-    at_path,
-    paths,
-    plain_records,
-    text_of,
-)
-from stagedgpt.reading.remarks import check_own_words
 from stagedgpt.reading.replies import COLOUR
-from stagedgpt.reading.rows import add_rows, check_not_empty, notation_with
 
-# %% ../../nbs/lib/reading/files.ipynb #1a8e3b92
+# %% ../../nbs/lib/reading/files.ipynb #5ae2ca97
 MAX_BYTES, MAX_ROWS = 100_000_000, 2_000_000
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_FIRST_THAT_DECODES: dict[str, Any] = {"steps": 1, "chunk_size": 1, "threshold": 100}
 
 
 def _text(path: Path) -> str:
@@ -54,43 +37,64 @@ def _text(path: Path) -> str:
         with path.open("rb") as file:
             raw = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise InputError(f"cannot read it ({error.strerror})") from None
+        raise InputError(f"cannot read {shortened(path.name)} ({error.strerror})") from None
     if len(raw) > MAX_BYTES:
         raise InputError(f"it is larger than the limit of {MAX_BYTES // 10**6} MB: take a sample")
+    encodings = ["utf_8", "utf_16", "utf_32", "cp1252"]
     decoded = charset_normalizer.from_bytes(
-        raw,
-        cp_isolation=_ENCODINGS,
-        steps=1,
-        chunk_size=1,
-        threshold=100,
-        preemptive_behaviour=False,
+        raw, cp_isolation=encodings, preemptive_behaviour=False, **_FIRST_THAT_DECODES
     ).best()
     if decoded is None or "\0" in str(decoded):
         raise InputError("it is not text in an encoding that we know: save it as CSV in UTF-8")
     text = str(decoded).replace("\r\n", "\n").replace("\r", "\n")
-    text = COLOUR.sub("", text).replace("\ufeff", "").rstrip("\x1a")
-    if text.startswith("```"):  # pasted from a chat
-        text = "\n" + text.partition("\n")[2].rstrip().removesuffix("```")
     if text.count("\n") > MAX_ROWS + 100:
         raise InputError(f"it has more than the limit of {MAX_ROWS:,} lines: take a sample")
-    return text
+    return COLOUR.sub("", text).replace("\ufeff", "").rstrip("\x1a")
 
-# %% ../../nbs/lib/reading/files.ipynb #112b38a4
+# %% ../../nbs/lib/reading/files.ipynb #1d20e131
 _SEPARATORS = "\t;|,"
 _COMMENT = re.compile(r"#(\s|$)")  # but not #N/A, which is a spoilt cell
 _NO_WORDS = re.compile(r"\W*+\d[\d\Wx]*+")  # only digits and signs, as in 3 * 4
 
 
-def _rows(lines: Iterable[str], separator: str, skipped: int) -> Iterator[Row]:
-    "The rows that hold anything, after the first `skipped` lines."
+def _cells(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), [])
+
+
+def _find_header(lines: list[str], reading: Reading) -> tuple[list[str], str, int] | None:
+    "The header, its separator, and how many lines precede the rows. None means plain lines."
+    titles: dict[int, str] = {}
+    for number, line in enumerate(lines, start=1):
+        if line.startswith("# "):
+            continue
+        for separator in _SEPARATORS:
+            cells = _cells(line, separator)
+            if len(cells) > 1 and problem_columns(cells, reading):
+                return cells, separator, number
+            is_first = not any(separator in title for title in titles.values())
+            if len(cells) == 2 and as_formula(cells[0]) and is_first:
+                return ["problem", "answer"], separator, max(titles, default=0)
+        if as_formula(line.partition("=")[0]):
+            lines = [line]
+            break
+        if re.search("[^\\W\\d]", line) and not _NO_WORDS.fullmatch(line):
+            titles[number] = line
+    separator = max(_SEPARATORS, key="".join(lines).count)
+    for number, title in titles.items():
+        if separator in title and separator in "".join(lines) and not re.search(r"=\s*\d", title):
+            return _cells(title, separator), separator, number
+    return None
+
+# %% ../../nbs/lib/reading/files.ipynb #7f8fb380
+def _rows(lines: Iterator[str], separator: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
+    "The rows that hold anything, with their line numbers, after the first `skipped` lines."
     lines = islice(lines, skipped, None)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     usual = csv.field_size_limit(MAX_REPLY)
     line = skipped + 1
     try:
         for cells in reader:
-            first = cells[0] if cells else ""
-            if first[:1].isalnum() or ("".join(cells).strip() and not _COMMENT.match(first)):
+            if "".join(cells).strip() and not _COMMENT.match(cells[0]):
                 yield line, cells
             line = skipped + reader.line_num + 1
     except csv.Error as error:
@@ -99,129 +103,48 @@ def _rows(lines: Iterable[str], separator: str, skipped: int) -> Iterator[Row]:
         csv.field_size_limit(usual)
 
 
-def _under(header: list[str], rows: Iterator[Row], reading: Reading) -> Iterator[Row]:
-    "The rows, without repeats of their header."
-    place = next(iter(problem_columns(header, reading)), 0)
+def _under(
+    header: list[str], rows: Iterator[tuple[int, list[str]]], reading: Reading
+) -> Iterator[Row]:
+    "The rows at the header's width, without its repeats."
+    size = len(header)
+    asked = problem_columns(header, reading)
+    place = header.index(asked[0]) if asked else 0
     for line, cells in rows:
-        problem = cells[place] if place < len(cells) else ""
-        is_data = problem[:1].isdigit() or len(problem) > 50 or re.search(r"\b\d", problem)
+        if len(cells) != size and any(cells[size:]):
+            raise InputError(
+                f"line {line} has more cells than the header (`{shortened(' | '.join(cells))}`): "
+                "put quotes around a cell with a separator in it"
+            )
+        if len(cells) != size:
+            cells = [*cells, *[""] * size][:size]
+        is_data = cells[place][:1].isdigit() or re.search(r"\b\d|.{50}", cells[place])
         if is_data or not problem_columns(cells, reading):
-            yield line, cells
+            yield line, *cells
         elif list(map(plain_name, cells)) != list(map(plain_name, header)):
             row = shortened(", ".join(cells))
             raise InputError(f"line {line} starts another table (`{row}`): give each its own file")
 
-# %% ../../nbs/lib/reading/files.ipynb #ff7d403f
-_DESCRIBE_A_LINE = "Describe a line with --pattern, whose groups are a, b and answer"
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    return next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True))
-
-
-def _implied_header(cells: list[str]) -> list[str]:
-    "The header of a table whose first row this is, if its columns are in the usual order."
-    if len(cells) == 2 and as_formula(cells[0]):
-        return ["problem", "answer"]
-    if len(cells) == 3 and all(re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", cell) for cell in cells[:2]):
-        return ["a", "b", "answer"]
-    return []
-
-
-def _unknown_header(lines: list[str], number: int) -> InputError:
-    "The refusal of a file whose line of this number is neither a sum nor a header that we know."
-    line = lines[number - 1].strip()
-    separator = max(_SEPARATORS, key=line.count)
-    header = _cells(line, separator)
-    rows = [(at, _cells(row, separator)) for at, row in enumerate(lines[number:], number + 1)]
-    rows = [row for row in rows if len(row[1]) == len(header) > 1]
-    has_names = rows and re.search(r"[^\W\d]", line)
-    advice = where_are_problems(Sample(header, rows)) if has_names else _DESCRIBE_A_LINE
-    cause = "is not a sum, nor a header that names the problem"
-    return InputError(f"line {number}: `{shortened(line, 100)}` {cause}. {advice}")
-
-
-def _find_header(lines: list[str], reading: Reading) -> tuple[list[str], str, int] | None:
-    "The header, its separator, and how many lines precede the rows. None means plain lines."
-    titles: dict[int, str] = {}
-    for number, line in enumerate(lines, start=1):
-        if not line.strip() or line.startswith("# "):
-            continue
-        for separator in _SEPARATORS:
-            cells = _cells(line, separator)
-            if len(cells) > 1 and problem_columns(cells, reading):
-                return cells, separator, number
-            if _implied_header(cells) and not any(separator in each for each in titles.values()):
-                return _implied_header(cells), separator, max(titles, default=0)
-        problem, equals, _ = line.partition("=")
-        if as_formula(problem):
-            marks = set(_SEPARATORS).intersection(line)
-            titles = {at: title for at, title in titles.items() if marks.intersection(title)}
-            break
-        if not (_COMMENT.match(line) or (equals and _NO_WORDS.fullmatch(problem))):
-            titles[number] = line
-    if titles:
-        with_cells = [at for at, title in titles.items() if set(title) & set(_SEPARATORS)]
-        raise _unknown_header(lines, min(with_cells or titles))
-    return None
-
-# %% ../../nbs/lib/reading/files.ipynb #25892191
-def _add_records(answers: Answers, log: str, found: Records, reading: Reading) -> None:
-    def named(item: Item) -> list[str]:
-        return [name for name in reading.names() if at_path(item, name) is not None]
-
-    def has_problem(item: Item) -> bool:
-        return bool(problem_columns([*islice(item, 200), *named(item)], reading))
-
-    if not log:
-        found = plain_records(found, has_problem)
-    elif not reading.column:
-        reading = replace(reading, column="reply")
-        answers.source.own_words = True
-    first = list(islice(found, 1000))
-    items = [item for _, item in first]
-    every = dict.fromkeys(path for item in items for path in islice(paths(item), 200))
-    lists = ["list"] if any("list" in item for item in items) else []
-    header = list(dict.fromkeys(chain(islice(every, 200), lists, *map(named, items))))
-    asked = problem_columns(header, reading)
-    columns = [(path, "user" if i in asked else "assistant") for i, path in enumerate(header)]
-    if f"{reading.column}.-1.content" in header and (reading.column, "user") in columns:
-        reading = replace(reading, column=f"{reading.column}.-1.content")
-
-    def cell(item: Item, path: str, role: str) -> str:
-        value = item.get(path)
-        if type(value) is str:
-            return value
-        value = at_path(item, path, ABSENT)
-        return ABSENT if value is ABSENT else text_of(value, role)
-
-    rows = (
-        (line, [cell(item, path, role) for path, role in columns])
-        for line, item in chain(first, found)
-    )
-    if first:
-        add_rows(answers, header, rows, reading, log if answers.source.own_words else "")
-
-# %% ../../nbs/lib/reading/files.ipynb #1c1d2746
+# %% ../../nbs/lib/reading/files.ipynb #58bc472a
 _TWO_NUMBERS = re.compile(r"[^,.=]*+=\s*+(\d++,(?!\d{3}$)\d{2,}|[,;|]\d++[,;|].*)")  # 49+7=56,66
+_DESCRIBE = "Describe a line with --pattern, whose groups are a, b and answer; or add a header"
 
 
-def _line_rows(answers: Answers, text: str, reading: Reading) -> Iterator[Row]:
+def _lines(answers: Answers, text: str, has_pattern: bool) -> Iterator[Row]:
     for number, line in enumerate(map(str.strip, io.StringIO(text)), start=1):
-        problem, _, reply = line.strip('"$').partition("=")
-        if not line or _COMMENT.match(line):
+        problem, equals, reply = line.strip('"$').partition("=")
+        if not line or _COMMENT.match(line) or (has_pattern and not re.search("[0-9]", line)):
             continue
-        if reading.pattern and re.search("[0-9]", line):
-            symbol = "-" if reading.operator == "-" else "+"
-            add_match(answers, reading.pattern, line, line, number, symbol=symbol)
+        if has_pattern:
+            yield number, line, line
         elif not reply.isdigit() and _TWO_NUMBERS.fullmatch(line):
-            raise InputError(f"`{shortened(line)}` has two answers. {_DESCRIBE_A_LINE}")
-        elif _NO_WORDS.fullmatch(problem) or as_formula(problem):
-            yield number, (problem.strip(), reply.strip())
-        elif not reading.pattern:
+            raise InputError(f"`{shortened(line)}` has two answers. {_DESCRIBE}")
+        elif (equals and _NO_WORDS.fullmatch(problem)) or as_formula(problem):
+            yield number, problem.strip(), reply.strip()
+        else:
             answers.set_aside(NO_PROBLEM, number, line)
 
-# %% ../../nbs/lib/reading/files.ipynb #5f1ba23b
+# %% ../../nbs/lib/reading/files.ipynb #9b1cd7c1
 _JSON = re.compile(r'\s*+(?:(?://|#).*+\s*+)*+(?:\{|\[\s*[\[{\]"])')  # even under a comment
 Where = str | Sequence[str] | Mapping[str, Any] | None
 
@@ -236,26 +159,35 @@ def _conditions(where: Where) -> dict[str, str]:
     return conditions
 
 
-def _read(answers: Answers, path: Path, reading: Reading, batch_input: str) -> None:
-    if path.is_file() and zipfile.is_zipfile(path):
-        return _add_records(answers, INSPECT, eval_samples(path), reading)
-    text = _text(path)
+def _read(answers: Answers, path: Path, reading: Reading, batch_input: Folder | None) -> None:
+    is_archive = path.is_file() and zipfile.is_zipfile(path)
+    text = "" if is_archive else _text(path)
     by_line = {"a", "answer"} <= reading.groups() and not reading.names()
-    if not by_line and _JSON.match(text):
-        return _add_records(answers, *log_records(text, batch_input), reading)
+    if is_archive or (_JSON.match(text) and not by_line):
+        requests = _text(Path(batch_input).expanduser()) if batch_input else ""
+        log, records = (
+            (INSPECT, eval_samples(path)) if is_archive else json_records(text, reading, requests)
+        )
+        table = table_of_records(records, reading)
+        if not log or reading.column:
+            return add_rows(answers, table, reading)
+        answers.source.own_words = True
+        return add_rows(answers, table, replace(reading, column="reply"), log)
     answers.source.spreadsheet = True
-    table = None if by_line else _find_header(text.split("\n", 100)[:100], reading)
-    if table:
-        header, separator, skipped = table
+    if not by_line and (found := _find_header(text.split("\n", 100)[:100], reading)):
+        header, separator, skipped = found
         answers.source.semicolons = separator == ";"
         rows = _under(header, _rows(io.StringIO(text), separator, skipped), reading)
-        return add_rows(answers, header, rows, reading)
+        return add_rows(answers, table_of(header, rows), reading)
     if reading.names() or (reading.pattern and not by_line):
-        raise InputError(f"it has plain lines, with no columns for a flag. {_DESCRIBE_A_LINE}")
-    rows = _line_rows(answers, text, reading)
-    add_rows(answers, ["problem", "reply"], rows, reading, "what follows each line's first `=`")
+        raise InputError(f"it has plain lines, with no columns for a flag. {_DESCRIBE}")
+    table = table_of(["problem", "reply"], _lines(answers, text, by_line))
+    add_rows(
+        answers, table, reading, "the pattern" if by_line else "what follows each line's first `=`"
+    )
+    answers.check_not_empty(_DESCRIBE if table.empty and answers.left_out else "")
 
-# %% ../../nbs/lib/reading/files.ipynb #6d44050c
+# %% ../../nbs/lib/reading/files.ipynb #6b73a187
 def read_answers(
     path: Folder,
     column: str | None = None,  # of the model's answers: a name, or a dotted path into JSON
@@ -276,17 +208,13 @@ def read_answers(
     source = Source(from_file=True)
     if decimal is not None:
         one_of("decimal mark", decimal, (".", ","))
-        source.notation = notation_with(decimal)
+        source.notation = Notation(thousands=OTHER_MARK[decimal], only_groups=OTHER_MARK[decimal])
     compiled = None if pattern is None else compiled_pattern(pattern)
     reading = Reading(problem, column, _conditions(where), compiled, by, operator, decimal, pool)
-    try:
-        requests = _text(Path(batch_input).expanduser()) if batch_input else ""
-    except InputError as error:
-        raise InputError(f"{shortened(str(batch_input), 200)}: {error}") from None
     answers = Answers(source)
     try:
-        _read(answers, Path(path).expanduser(), reading, requests)
-        check_not_empty(answers)
+        _read(answers, Path(path).expanduser(), reading, batch_input)
+        answers.check_not_empty()
         if not (source.own_words or "answer" in reading.groups()):
             check_own_words(answers)
     except InputError as error:

@@ -11,9 +11,10 @@ import unicodedata
 from fractions import Fraction
 from typing import NamedTuple
 
-# %% ../../nbs/lib/reading/numbers.ipynb #6bca51b2
+# %% ../../nbs/lib/reading/numbers.ipynb #ad4c7f16
 MAX_DIGITS = 1001  # in an operand: the ladder from 1,000 digits to 1,001
 NOT_A_NUMBER = ""
+OTHER_MARK = {",": ".", ".": ","}
 # What may stand inside a number: anything but a space, an operator, a bracket, or the e of 1e3.
 SEPARATOR = r"""(?:[^\w\s+\-−–*×/÷^=()\[\]<>%→≈?!。"]|[_a-df-wyz])"""
 DIGITS = rf"""

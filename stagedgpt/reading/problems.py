@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/lib/reading/problems.ipynb #b6cc9188
+# %% ../../nbs/lib/reading/problems.ipynb #2fb2f390
 import re
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from stagedgpt.reading.numbers import (
     DIGITS,
@@ -46,7 +46,7 @@ def as_formula(text: str) -> Problem | None:
         return None
     return Problem(found[1], "+" if found[2] == "+" else "-", found[3])
 
-# %% ../../nbs/lib/reading/problems.ipynb #ddb11e4e
+# %% ../../nbs/lib/reading/problems.ipynb #0a8e9d54
 _SPACED_SIGN = rf"{SIGN}\ (?=\d\ \d)"  # - 1 0 7
 _TERM = re.compile(rf"(?P<minus>{_SPACED_SIGN}|{SIGN}|negative\ )?(?P<digits>{DIGITS})", re.X)
 _OPERATORS = {
@@ -77,18 +77,9 @@ def _joined_by(between: str, lead: str) -> str | None:
     return "+" if _ADDS.search(lead) else None
 
 
-@dataclass
-class _Calculation:
+class _Calculation(NamedTuple):
     terms: list[re.Match[str]]
     operator: str  # between the first two
-
-    @property
-    def start(self) -> int:
-        return self.terms[0].start()
-
-    @property
-    def end(self) -> int:
-        return self.terms[-1].end()
 
 
 def _calculations(text: str) -> list[_Calculation]:
@@ -104,7 +95,7 @@ def _calculations(text: str) -> list[_Calculation]:
             found.append(_Calculation([left, right], operator))
     return found
 
-# %% ../../nbs/lib/reading/problems.ipynb #dbdca38e
+# %% ../../nbs/lib/reading/problems.ipynb #014ec9c6
 _SOLVED = re.compile(r"\s*+(?:=|is\b|equals\b) *+[-−]?\d")  # ... = 56
 _ANOTHER_QUESTION = re.compile(
     r"""\D*+ \d[\d.,]*+              # an answer,
@@ -137,17 +128,16 @@ def _asked_for(text: str) -> _Calculation:
     found = _calculations(text)
     if not found:
         raise SetAside(NO_PROBLEM)
-    later = text[found[-1].end :]
-    unsolved = [each for each in found if not _SOLVED.match(text, each.end)]
-    if not unsolved and "?" in later:  # Is 2 + 2 = 5?
+    later = text[found[-1].terms[-1].end() :]
+    unsolved = [each for each in found if not _SOLVED.match(text, each.terms[-1].end())]
+    is_a_claim = not unsolved and "?" in later  # Is 2 + 2 = 5?
+    if is_a_claim or _ANOTHER_QUESTION.match(later):
         raise SetAside(NO_PROBLEM)
     last = (unsolved or found)[-1]
-    if _ANOTHER_QUESTION.match(later):
-        raise SetAside(NO_PROBLEM)
-    if len(unsolved) > 1 and _RANGE.match(text, last.start):
-        answered = re.search(r"\d", text[unsolved[-2].end : last.start])
-        if not answered:
-            return unsolved[-2]
+    start = last.terms[0].start()
+    if len(unsolved) > 1 and _RANGE.match(text, start):
+        answered = re.search(r"\d", text[unsolved[-2].terms[-1].end() : start])
+        return last if answered else unsolved[-2]
     return last
 
 
@@ -157,8 +147,8 @@ def _in_sentence(text: str, notation: Notation) -> Problem:
     asked = _asked_for(text)
     if len(asked.terms) > 2:
         raise SetAside(MANY_OPERANDS)
-    before = text[max(0, asked.start - 80) : asked.start]
-    after = text[asked.end : asked.end + 80]
+    before = text[: asked.terms[0].start()][-80:]
+    after = text[asked.terms[1].end() :][:80]
     is_part = _IS_PART_BEFORE.search(before) or _IS_PART_AFTER.match(after)
     if asked.operator == "?" or is_part or _OTHER_RULES.search(f"{before} {after}"):
         raise SetAside(OTHER_OPERATION)

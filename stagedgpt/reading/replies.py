@@ -322,7 +322,7 @@ def _settled(shape: str, cut_off: bool) -> Place:
             return at, "only number" if shape.count(Kind.NUMBER) == 1 else "last number"
     return _NOWHERE
 
-# %% ../../nbs/lib/reading/replies.ipynb #5a7ea5c9
+# %% ../../nbs/lib/reading/replies.ipynb #939915e9
 _THEN_ANOTHER_SUM = _pattern(
     """START
     (?: PROBLEM [STOP NEWLINE]*+ [EQUALS COLON ANSWER WORD]++
@@ -339,42 +339,24 @@ _UP_TO_AN_ANSWER = _pattern("[^ PROBLEM WAIT FINAL BOX ANSWER]*+ (?= [ANSWER BOX
 _WORKING = _pattern("[PLUS OPERATOR] NUMBER EQUALS")
 
 
-def _before_another_sum(shape: str) -> Place:
-    found = _THEN_ANOTHER_SUM.match(shape)
-    if not found:
-        return _NOWHERE
-    return found.start(1), "equation" if Kind.PROBLEM in found[0] else "opening"
+def _place_of_answer(with_marks: str, cut_off: bool) -> Place:
+    "`with_marks` is a shape that still tells question marks from full stops."
+    shape = with_marks.replace(Kind.QUESTION, Kind.STOP)
+    if found := _THEN_ANOTHER_SUM.match(shape):
+        return found.start(1), "equation" if Kind.PROBLEM in found[0] else "opening"
 
-
-def _before_a_story(shape: str) -> Place:
     first_line = _ON_THE_FIRST_LINE.match(shape)
     story = _UP_TO_AN_ANSWER.match(shape, first_line.end()) if first_line else None
     if first_line and story and story[0].count(Kind.WORD) >= 3 and not _WORKING.search(story[0]):
         return first_line.start(1), "opening"
-    return _NOWHERE
 
-
-def _before_a_question(shape: str, with_marks: str) -> Place:
-    "`with_marks` is the shape with its question marks, which `shape` has as full stops."
     for question in islice(_pattern("QUESTION [^NUMBER]*+").finditer(with_marks), 5):
         at, rule = _settled(shape[: _sentence_start(shape, question.start())], cut_off=False)
         has_numbers = _pattern("[NUMBER PLUS OPERATOR]").search(shape, at + 1, question.start())
         returns = _pattern("[PROBLEM WAIT]").search(shape, at + 1, question.end())
         if at >= 0 and rule != "last number" and has_numbers and not returns:
             return at, "opening" if rule == "bare" else rule
-    return _NOWHERE
-
-
-def _place_of_answer(with_marks: str, cut_off: bool) -> Place:
-    if Kind.NUMBER not in with_marks:
-        return _NOWHERE
-    shape = with_marks.replace(Kind.QUESTION, Kind.STOP)
-    early = (
-        _before_another_sum(shape),
-        _before_a_story(shape),
-        _before_a_question(shape, with_marks),
-    )
-    return next((place for place in early if place != _NOWHERE), None) or _settled(shape, cut_off)
+    return _settled(shape, cut_off) if Kind.NUMBER in shape else _NOWHERE
 
 # %% ../../nbs/lib/reading/replies.ipynb #b58dd175
 COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}m")  # a terminal's
