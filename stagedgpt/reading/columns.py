@@ -263,7 +263,7 @@ def _notation(sample: pd.DataFrame, asked: list[str], said: str, semicolons: boo
         raise InputError(f"`{unclear[0]}` may be whole or not: pass --decimal . or --decimal ,")
     return Notation(thousands=",." if semicolons else ",")
 
-# %% ../../nbs/lib/reading/columns.ipynb #ea495b59
+# %% ../../nbs/lib/reading/columns.ipynb #50793531
 _OPERATIONS = {
     "+": r"\b(add|addition|plus|sum)\b|^'?\+$",
     "-": r"\b(sub|subtract\w*|minus|diff|difference)\b|^'?[-−]$",
@@ -290,9 +290,10 @@ def _symbols(table: pd.DataFrame, given: str | None) -> list[str]:
     for name in [_named(table, given)] if given else usual:
         cells = table[name].tolist()
         symbols = {cell: _symbol(cell) for cell in set(cells) if cell.strip()}
-        unknown = "?" if given or _last_step(name).startswith("op") else "+"
-        if given or any(symbols.values()):
-            return [symbols.get(cell, "+") or unknown for cell in cells]
+        is_sure = given or _last_step(name).startswith("op")
+        is_dash = set(symbols) == {"-"} and not is_sure  # which may only mean an empty cell
+        if given or (any(symbols.values()) and not is_dash):
+            return [symbols.get(cell, "+") or ("?" if is_sure else "+") for cell in cells]
     return []
 
 
@@ -303,14 +304,17 @@ def _check_sums(answers: Answers, others: pd.DataFrame) -> None:
         values = set(sample[name])
         is_result = re.fullmatch(_TRUE_RESULT, _last_step(name)) and not values <= _MARKS
         are_names = "+" in map(_symbol, values) or all(map(str.isalpha, values))
+        misfits = 0
         for row, cell in zip(sample.index, sample[name], strict=True):
             a, symbol, b = answers.problem(row)
             result = number_in_cell(cell, answers.source.notation) if is_result else ""
+            giving = operation_giving(a, b, result) if result[-1:].isdigit() else symbol
+            misfits += not giving
             if are_names and _symbol(cell) not in ("", symbol):
                 advice = flag("operator", name)
             elif symbol == "+" and a in cell and re.search(rf"(?<!\d){a} ?[-−*×/] ?\(?{b}\b", cell):
                 advice = flag("problem", name)
-            elif result[-1:].isdigit() and operation_giving(a, b, result) != symbol:
+            elif giving not in ("", symbol) or 2 * misfits > len(sample):
                 advice = "--operator with - or the column that has each row's"
             else:
                 continue
@@ -320,7 +324,7 @@ def _check_sums(answers: Answers, others: pd.DataFrame) -> None:
                 "problems are sums all the same, pass --operator +"
             )
 
-# %% ../../nbs/lib/reading/columns.ipynb #bd78d5fd
+# %% ../../nbs/lib/reading/columns.ipynb #57c73c1b
 _UNFINISHED = ("incomplete", "in_progress", "queued")
 
 
@@ -341,7 +345,7 @@ def _reasons(table: pd.DataFrame, said: str) -> list[str]:
     for names in (["incompletedetailsreason"], ["finishreason", "donereason", "stopreason"]):
         told = _beside(table, said, *names)
         reasons = told.mask(told.isin([""]), reasons)
-    has_error = ~_beside(table, said, "error").isin(["", "0", "False", "false", "FALSE", "None"])
+    has_error = _beside(table, said, "error").map(len) > 5  # a message, not just "False"
     return reasons.mask(has_error & table[said].isin(["", " "]), FAILED).tolist()
 
 # %% ../../nbs/lib/reading/columns.ipynb #1dd89c4f
@@ -368,7 +372,7 @@ def _could_be_a_cause(name: str, values: set[str]) -> bool:
     are_few_and_short = 2 <= len(values) <= 20 and max(map(len, values)) <= 200
     return are_few_and_short and not re.search(_NO_CAUSE, _last_step(name))
 
-# %% ../../nbs/lib/reading/columns.ipynb #640f13ef
+# %% ../../nbs/lib/reading/columns.ipynb #3b80ff38
 _TOTALS = ("total", "totals", "subtotal", "grand total", "average", "mean")
 _NEXT = {"2": "3", "b": "c", "B": "C"}  # how the name of a third operand ends
 
@@ -411,7 +415,7 @@ def _add_each(
                 problem, reply, cut_off, symbol = matched(pattern, problem, reply, cut_off, symbol)
             add(*problem, reply, line, cut_off, symbol)
         except SetAside as why:
-            answers.set_aside(str(why), line, reply if reading.pattern else "")
+            answers.set_aside(str(why), line, " | ".join(dict.fromkeys([*problem, reply])))
         if len(answers.said) > len(kept):
             kept.append(at)
     return kept

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['read_answers']
 
-# %% ../../nbs/lib/reading/files.ipynb #54925056
+# %% ../../nbs/lib/reading/files.ipynb #0c0e0755
 import csv
 import io
 import re
@@ -21,13 +21,13 @@ import charset_normalizer
 from stagedgpt.core import Folder, InputError, instance, one_of, tuple_of
 from stagedgpt.reading.answers import MAX_REPLY, Answers, Source, shortened
 from stagedgpt.reading.columns import Reading, Row, add_rows, plain_name, problem_columns, table_of
-from stagedgpt.reading.logs import INSPECT, eval_samples, json_records, table_of_records
+from stagedgpt.reading.logs import INSPECT, Records, eval_samples, json_records, table_of_records
 from stagedgpt.reading.numbers import OTHER_MARK, Notation
 from stagedgpt.reading.patterns import check_own_words, compiled_pattern
 from stagedgpt.reading.problems import NO_PROBLEM, as_formula
 from stagedgpt.reading.replies import COLOUR
 
-# %% ../../nbs/lib/reading/files.ipynb #5ae2ca97
+# %% ../../nbs/lib/reading/files.ipynb #6d9c2ed6
 MAX_BYTES, MAX_ROWS = 100_000_000, 2_000_000
 _FIRST_THAT_DECODES: dict[str, Any] = {"steps": 1, "chunk_size": 1, "threshold": 100}
 
@@ -49,12 +49,15 @@ def _text(path: Path) -> str:
     text = str(decoded).replace("\r\n", "\n").replace("\r", "\n")
     if text.count("\n") > MAX_ROWS + 100:
         raise InputError(f"it has more than the limit of {MAX_ROWS:,} lines: take a sample")
+    if text.startswith("```"):  # pasted from a chat
+        text = "\n" + text.partition("\n")[2].rstrip().removesuffix("```")
     return COLOUR.sub("", text).replace("\ufeff", "").rstrip("\x1a")
 
-# %% ../../nbs/lib/reading/files.ipynb #1d20e131
+# %% ../../nbs/lib/reading/files.ipynb #319f10b7
 _SEPARATORS = "\t;|,"
 _COMMENT = re.compile(r"#(\s|$)")  # but not #N/A, which is a spoilt cell
 _NO_WORDS = re.compile(r"\W*+\d[\d\Wx]*+")  # only digits and signs, as in 3 * 4
+_MAY_BE_A_HEADER = re.compile(r"(?!.*\d(?: ?[+=] ?| - )\d).*[^\W\d]")  # letters, and no sum
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -63,27 +66,21 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _find_header(lines: list[str], reading: Reading) -> tuple[list[str], str, int] | None:
     "The header, its separator, and how many lines precede the rows. None means plain lines."
-    titles: dict[int, str] = {}
+    unknown = []  # each way to read the lines so far as a header
     for number, line in enumerate(lines, start=1):
-        if line.startswith("# "):
-            continue
-        for separator in _SEPARATORS:
-            cells = _cells(line, separator)
+        marks = [] if line.startswith("# ") else [mark for mark in _SEPARATORS if mark in line]
+        for mark in marks:
+            cells = _cells(line, mark)
             if len(cells) > 1 and problem_columns(cells, reading):
-                return cells, separator, number
-            is_first = not any(separator in title for title in titles.values())
-            if len(cells) == 2 and as_formula(cells[0]) and is_first:
-                return ["problem", "answer"], separator, max(titles, default=0)
+                return cells, mark, number
+            if len(cells) == 2 and as_formula(cells[0]) and all(mark != h[1] for h in unknown):
+                return ["problem", "answer"], mark, 0
+            if _MAY_BE_A_HEADER.match(line[:10_000]):
+                unknown.append((cells, mark, number))
         if as_formula(line.partition("=")[0]):
-            lines = [line]
+            unknown = [header for header in unknown if header[1] in marks]
             break
-        if re.search("[^\\W\\d]", line) and not _NO_WORDS.fullmatch(line):
-            titles[number] = line
-    separator = max(_SEPARATORS, key="".join(lines).count)
-    for number, title in titles.items():
-        if separator in title and separator in "".join(lines) and not re.search(r"=\s*\d", title):
-            return _cells(title, separator), separator, number
-    return None
+    return max(unknown[:3], key=lambda header: len(header[0]), default=None)
 
 # %% ../../nbs/lib/reading/files.ipynb #7f8fb380
 def _rows(lines: Iterator[str], separator: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
@@ -125,9 +122,9 @@ def _under(
             row = shortened(", ".join(cells))
             raise InputError(f"line {line} starts another table (`{row}`): give each its own file")
 
-# %% ../../nbs/lib/reading/files.ipynb #58bc472a
+# %% ../../nbs/lib/reading/files.ipynb #256b2ac5
 _TWO_NUMBERS = re.compile(r"[^,.=]*+=\s*+(\d++,(?!\d{3}$)\d{2,}|[,;|]\d++[,;|].*)")  # 49+7=56,66
-_DESCRIBE = "Describe a line with --pattern, whose groups are a, b and answer; or add a header"
+_DESCRIBE = "Describe a line with --pattern, whose groups are a, b and answer"
 
 
 def _lines(answers: Answers, text: str, has_pattern: bool) -> Iterator[Row]:
@@ -144,7 +141,7 @@ def _lines(answers: Answers, text: str, has_pattern: bool) -> Iterator[Row]:
         else:
             answers.set_aside(NO_PROBLEM, number, line)
 
-# %% ../../nbs/lib/reading/files.ipynb #9b1cd7c1
+# %% ../../nbs/lib/reading/files.ipynb #8360da76
 _JSON = re.compile(r'\s*+(?:(?://|#).*+\s*+)*+(?:\{|\[\s*[\[{\]"])')  # even under a comment
 Where = str | Sequence[str] | Mapping[str, Any] | None
 
@@ -159,20 +156,22 @@ def _conditions(where: Where) -> dict[str, str]:
     return conditions
 
 
+def _add_records(answers: Answers, log: str, records: Records, reading: Reading) -> None:
+    table = table_of_records(records, reading)
+    if not log or reading.column:
+        return add_rows(answers, table, reading)
+    answers.source.own_words = True
+    add_rows(answers, table, replace(reading, column="reply"), log)
+
+
 def _read(answers: Answers, path: Path, reading: Reading, batch_input: Folder | None) -> None:
-    is_archive = path.is_file() and zipfile.is_zipfile(path)
-    text = "" if is_archive else _text(path)
+    if path.is_file() and zipfile.is_zipfile(path):
+        return _add_records(answers, INSPECT, eval_samples(path), reading)
+    text = _text(path)
     by_line = {"a", "answer"} <= reading.groups() and not reading.names()
-    if is_archive or (_JSON.match(text) and not by_line):
+    if not by_line and _JSON.match(text):
         requests = _text(Path(batch_input).expanduser()) if batch_input else ""
-        log, records = (
-            (INSPECT, eval_samples(path)) if is_archive else json_records(text, reading, requests)
-        )
-        table = table_of_records(records, reading)
-        if not log or reading.column:
-            return add_rows(answers, table, reading)
-        answers.source.own_words = True
-        return add_rows(answers, table, replace(reading, column="reply"), log)
+        return _add_records(answers, *json_records(text, reading, requests), reading)
     answers.source.spreadsheet = True
     if not by_line and (found := _find_header(text.split("\n", 100)[:100], reading)):
         header, separator, skipped = found
@@ -182,10 +181,10 @@ def _read(answers: Answers, path: Path, reading: Reading, batch_input: Folder | 
     if reading.names() or (reading.pattern and not by_line):
         raise InputError(f"it has plain lines, with no columns for a flag. {_DESCRIBE}")
     table = table_of(["problem", "reply"], _lines(answers, text, by_line))
-    add_rows(
-        answers, table, reading, "the pattern" if by_line else "what follows each line's first `=`"
-    )
-    answers.check_not_empty(_DESCRIBE if table.empty and answers.left_out else "")
+    if table.empty and answers.left_out:
+        answers.check_not_empty(f"{_DESCRIBE}, or add a header such as a,b,answer")
+    origin = "the pattern's group `answer`" if by_line else "what follows each line's first `=`"
+    add_rows(answers, table, reading, origin)
 
 # %% ../../nbs/lib/reading/files.ipynb #6b73a187
 def read_answers(

@@ -90,17 +90,16 @@ def matched(
         reply = text[slice(*_grown(found, "answer"))] if found and found["answer"] else ""
     return problem, reply, cut_off, symbol
 
-# %% ../../nbs/lib/reading/patterns.ipynb #57bc872b
+# %% ../../nbs/lib/reading/patterns.ipynb #1482e7dc
 _GRADERS_WORDS = "expected|wanted|gold|target|reference|truth|fail|grade|judge"
 _GRADERS_NUMBER = re.compile(rf"\b(?:{_GRADERS_WORDS})(?: answer)?[ :=\"]+-?\d", re.I)
 _VERDICT = re.compile(rf"\b({_GRADERS_WORDS}|wrong|incorrect|(correct|right|true) answer)", re.I)
 _SECOND_THOUGHTS = re.compile(r"\b(?:wait|oops|sorry|hmm|apolog|my mistake|I made|let me re)", re.I)
 
 
-def _looks(answers: Answers, row: int) -> str:
-    "How a reply looks graded, if it does at all."
+def _looks(answers: Answers, row: int, numbers: list[str], has_working: bool) -> str:
+    "How a reply with these candidates looks graded, if it does at all."
     reply = answers.replies[row]
-    numbers, has_working = candidates(reply, answers.problem(row), answers.source.notation)
     rivals = [number for number in numbers if Fraction(number) != Fraction(answers.said[row])]
     is_true = could_be_true(answers.problem(row), answers.said[row])
     has_graders_number = _GRADERS_NUMBER.search(reply)
@@ -128,7 +127,7 @@ def _suspects(answers: Answers, rows: range, looks: dict[int, str]) -> list[int]
     wrong = sum(not could_be_true(answers.problem(row), answers.said[row]) for row in answered)
     return corrected if 100 * len(corrected) >= len(rows) and 4 * wrong < len(corrected) else []
 
-# %% ../../nbs/lib/reading/patterns.ipynb #0d494008
+# %% ../../nbs/lib/reading/patterns.ipynb #6fa8f70e
 _PATTERNS = (
     r"(?m)^\s*(?P<answer>-?[\d,.]+)\s*$",  # a number on a line of its own
     r"(?P<answer>-?\d[\d,.]*)",  # the first number
@@ -146,26 +145,28 @@ def _read(pattern: str, answers: Answers, row: int) -> str:
     return read_reply(found["answer"], answers.problem(row))[0] if found else ""
 
 
-def _works(pattern: str, answers: Answers, suspects: list[int], rows: list[int]) -> bool:
-    found = 0
-    for row in rows:
-        numbers, _ = candidates(answers.replies[row], answers.problem(row), answers.source.notation)
-        said = _read(pattern, answers, row)
-        found += said in numbers or bool(said and not numbers)
+def _works(
+    pattern: str, answers: Answers, suspects: list[int], offered: dict[int, list[str]]
+) -> bool:
+    said = {row: _read(pattern, answers, row) for row in offered}
+    found = sum(said[row] in offered[row] or bool(said[row] and not offered[row]) for row in said)
     true = [could_be_true(answers.problem(row), _read(pattern, answers, row)) for row in suspects]
-    return 2 * sum(true) < len(true) and found >= 0.95 * len(rows)
+    return 2 * sum(true) < len(true) and found >= 0.95 * len(offered)
 
 
 def check_own_words(answers: Answers) -> None:
     "Refuses replies that may hold a grader's remark."
     rows = range(0, len(answers.said), 1 + len(answers.said) // 1000)
-    looks = {at: _looks(answers, at) for at in rows if at in answers.replies and answers.said[at]}
+    prose = [row for row in rows if row in answers.replies and answers.said[row]]
+    usual = answers.source.notation
+    found = {row: candidates(answers.replies[row], answers.problem(row), usual) for row in prose}
+    looks = {row: _looks(answers, row, *found[row]) for row in prose}
     suspects = _suspects(answers, rows, looks)
     if not suspects:
         return
-    answered = [row for row in looks if looks[row] != "filled in"][:200]
+    offered = {row: found[row][0] for row in prose[:200] if looks[row] != "filled in"}
     advice = "--pattern, a regular expression whose group (?P<answer>...) holds it"
-    if pattern := next((p for p in _PATTERNS if _works(p, answers, suspects, answered)), None):
+    if pattern := next((p for p in _PATTERNS if _works(p, answers, suspects, offered)), None):
         said = shortened(_read(pattern, answers, suspects[0])) or "no answer"
         advice = f"--pattern '{pattern}', which reads {said} there"
     raise InputError(
