@@ -170,6 +170,11 @@ CHAT = [{"role": "user", "content": "Add 49 and 7."}, {"role": "assistant", "con
         (NESTED, {"problem": "doc.n.0,doc.n.1", "column": "choices.-1.text"}),
         (NESTED, {"problem": "doc.n", "column": "choices.0.text", "where": {"kind.hard": True}}),
         ([{"messages": CHAT}], {"column": "messages"}),
+        ([{"prompt": CHAT[:1], "completion": CHAT[1:]}], {}),
+        ([{"prompt": "49+7=", "output": CHAT}], {}),
+        ("a,b,type,pred\n49,7,-,56\n", {}),
+        ("a,b,pred,pred\n49,7,0,56\n", {"column": "pred_"}),
+        ("a,b,reply,answer\n49,7,It is 56,56\n1,1,2,2\n5,5,10 apples,9\n", {}),
         ([{"custom_id": "1", "params": {"seed": 0}, "prompt": "49+7=", "output": 56}], {}),
         ([{"config": {"model": {"prompt": "Add."}}, "rows": [{"input": "1+1=", "pred": 2}]}], {}),
         ([{"text": "49+7=56"}], {"problem": "text", "column": "text"}),
@@ -190,8 +195,9 @@ def test_a_pattern_reads_an_answer_whole_or_not_at_all(saved):
     rows = [{"prompt": "7-49=", "reply": "= - 4 2"}]
     assert sg.read_answers(saved(rows), pattern=r"(?P<answer>\d[\d ]*)").said == ["-42"]
     rows = [{"prompt": "782+289=", "reply": f"So, {said}"} for said in ("1071", "1,071")]
-    answers = sg.read_answers(saved(rows), pattern=r"So, (?P<answer>\d+)")
-    assert (answers.said, len(answers.left_out)) == (["1071"], 1)
+    for pattern in (r"So, (?P<answer>\d+)", r"(?P<answer>\d+).*"):
+        answers = sg.read_answers(saved(rows), pattern=pattern)
+        assert (answers.said, len(answers.left_out)) == (["1071"], 1)
     fields = r"(?P<a>\d+),(?P<b>\d+),(?P<answer>\d+)"
     assert sg.read_answers(saved("49,7,56,100"), pattern=f"{fields},").said == ["56"]
     with pytest.raises(sg.InputError, match="only a part"):
@@ -211,6 +217,8 @@ REFUSED = {
     "pass --operator set.": ("a,b,set,pred\n1,2,add,3\n5,2,sub,3\n", []),
     "pass --problem text.": ("a,b,text,pred\n5,2,5 - 2 =,3\n", []),
     "or add a header": ("49,7,56\n12,30,42\n", []),
+    "such as line 1: `Add 1 + 1,2`": ("Add 1 + 1,2\nAdd 1 + 2,3\n", []),
+    "--problem Aufgabe": ("Run 7, greedy\nNr,Aufgabe,Modell\n1,49+7,56\n", []),
     "differ in their `model`": ("model,a,b,pred\nold,1,2,4\nnew,1,2,3\n", []),
     "--resume is for": ("1+1=2", ["--resume"]),
     "--column output.0": ([{"input": "1+1=", "output": [2, 3]}], []),

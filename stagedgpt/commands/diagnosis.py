@@ -55,7 +55,7 @@ def _check_flags(args: argparse.Namespace) -> None:
         if getattr(args, flag) is not None:
             whole_number(flag.replace("_", "-"), getattr(args, flag), 1, most)
 
-# %% ../../nbs/lib/commands/diagnosis.ipynb #795d3d91
+# %% ../../nbs/lib/commands/diagnosis.ipynb #1a561aff
 def _questioned(args: argparse.Namespace, settings: "Settings") -> "Answers":
     "Has a language model answer."
     from stagedgpt.asking.endpoint import endpoint_model
@@ -105,7 +105,7 @@ def _questioned(args: argparse.Namespace, settings: "Settings") -> "Answers":
     )
     return answers
 
-
+# %% ../../nbs/lib/commands/diagnosis.ipynb #5c6139f6
 def _names(files: Sequence[str]) -> list[str]:
     "The shortest of a few ways to tell these files apart."
     paths = [Path(file) for file in files]
@@ -114,7 +114,7 @@ def _names(files: Sequence[str]) -> list[str]:
             return names
     raise InputError("a file is given twice")
 
-# %% ../../nbs/lib/commands/diagnosis.ipynb #f513e54f
+
 def do_diagnose(args: argparse.Namespace) -> None:
     from stagedgpt.diagnostics.comparison import Comparison
     from stagedgpt.diagnostics.diagnosis import check_settings, diagnosed

@@ -263,7 +263,7 @@ def _notation(sample: pd.DataFrame, asked: list[str], said: str, semicolons: boo
         raise InputError(f"`{unclear[0]}` may be whole or not: pass --decimal . or --decimal ,")
     return Notation(thousands=",." if semicolons else ",")
 
-# %% ../../nbs/lib/reading/columns.ipynb #50793531
+# %% ../../nbs/lib/reading/columns.ipynb #ca98907a
 _OPERATIONS = {
     "+": r"\b(add|addition|plus|sum)\b|^'?\+$",
     "-": r"\b(sub|subtract\w*|minus|diff|difference)\b|^'?[-−]$",
@@ -291,8 +291,8 @@ def _symbols(table: pd.DataFrame, given: str | None) -> list[str]:
         cells = table[name].tolist()
         symbols = {cell: _symbol(cell) for cell in set(cells) if cell.strip()}
         is_sure = given or _last_step(name).startswith("op")
-        is_dash = set(symbols) == {"-"} and not is_sure  # which may only mean an empty cell
-        if given or (any(symbols.values()) and not is_dash):
+        are_ticks = set(symbols) <= {"-", "x"} and not is_sure  # as people fill in a form
+        if given or (any(symbols.values()) and not are_ticks):
             return [symbols.get(cell, "+") or ("?" if is_sure else "+") for cell in cells]
     return []
 

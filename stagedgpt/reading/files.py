@@ -53,7 +53,8 @@ def _text(path: Path) -> str:
         text = "\n" + text.partition("\n")[2].rstrip().removesuffix("```")
     return COLOUR.sub("", text).replace("\ufeff", "").rstrip("\x1a")
 
-# %% ../../nbs/lib/reading/files.ipynb #319f10b7
+# %% ../../nbs/lib/reading/files.ipynb #7dade00a
+_Header = tuple[list[str], str, int]
 _SEPARATORS = "\t;|,"
 _COMMENT = re.compile(r"#(\s|$)")  # but not #N/A, which is a spoilt cell
 _NO_WORDS = re.compile(r"\W*+\d[\d\Wx]*+")  # only digits and signs, as in 3 * 4
@@ -64,9 +65,9 @@ def _cells(line: str, separator: str) -> list[str]:
     return next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), [])
 
 
-def _find_header(lines: list[str], reading: Reading) -> tuple[list[str], str, int] | None:
+def _find_header(lines: list[str], reading: Reading) -> _Header | None:
     "The header, its separator, and how many lines precede the rows. None means plain lines."
-    unknown = []  # each way to read the lines so far as a header
+    unknown: list[_Header] = []  # each way to read an earlier line as a header
     for number, line in enumerate(lines, start=1):
         marks = [] if line.startswith("# ") else [mark for mark in _SEPARATORS if mark in line]
         for mark in marks:

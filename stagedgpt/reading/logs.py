@@ -60,7 +60,7 @@ def _objects(text: str) -> Records:
                 raise InputError(f"expected an object for each row, not `{shortened(str(item))}`")
             yield number + place, item
 
-# %% ../../nbs/lib/reading/logs.ipynb #39132547
+# %% ../../nbs/lib/reading/logs.ipynb #b3a82f8a
 def at_path(value: Any, path: str, missing: Any = None) -> Any:
     "What a dotted path leads to. A key may itself hold dots."
     while not (isinstance(value, dict) and path in value):
@@ -98,7 +98,7 @@ def _paths(value: Any, steps: tuple[str, ...] = ()) -> Iterator[str]:
     if _is_chat(value) and len(value) > 1 and at_path(value, "-1.role") == "assistant":
         yield ".".join([*steps, "-1.content"])
 
-
+# %% ../../nbs/lib/reading/logs.ipynb #2100cb5e
 def text_of(value: Any) -> str:
     "A JSON value as the cell of a table."
     if isinstance(value, str):

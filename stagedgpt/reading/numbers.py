@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/lib/reading/numbers.ipynb #80c481cf
+# %% ../../nbs/lib/reading/numbers.ipynb #d457e6a9
 import re
 import unicodedata
+from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -88,7 +89,7 @@ def _are_groups(groups: list[str], marks: list[str], notation: Notation) -> bool
     from_the_left = first == size and last <= size
     return set(inner) == {size} and (from_the_right or from_the_left)
 
-# %% ../../nbs/lib/reading/numbers.ipynb #e7f23a3f
+# %% ../../nbs/lib/reading/numbers.ipynb #6fe023c6
 def number_of(digits: str, notation: Notation, negative: bool = False, power: int = 0) -> str:
     "The plain form of some digits with their separators, or `NOT_A_NUMBER`."
     groups = re.split(r"\D+", digits)
@@ -99,15 +100,12 @@ def number_of(digits: str, notation: Notation, negative: bool = False, power: in
         marks.pop()
     if marks and not _are_groups(groups, marks, notation):
         return NOT_A_NUMBER
-    whole = "".join(groups)
-    if power > 0:
-        whole += fraction[:power].ljust(power, "0")
-        fraction = fraction[power:]
-    elif power < 0:
-        fraction = whole[power:].zfill(-power) + fraction
-        whole = whole[:power]
-    number = f"{whole or 0}.{fraction}".removesuffix(".")
-    if len(number) > 2 * MAX_DIGITS or not number.isascii():
+    number = f"{''.join(groups) or 0}.{fraction}".removesuffix(".")
+    if not number.isascii():
+        return NOT_A_NUMBER
+    if power:
+        number = format(Decimal(f"{number}e{power}"), "f")
+    if len(number) > 2 * MAX_DIGITS:
         return NOT_A_NUMBER
     return f"-{number}" if negative else number
 

@@ -28,12 +28,11 @@ def compiled_pattern(pattern: str) -> re.Pattern[str]:
         raise InputError(f"--pattern needs the groups a, b and answer, as in {example}")
     return compiled
 
-# %% ../../nbs/lib/reading/patterns.ipynb #16b47d4a
+# %% ../../nbs/lib/reading/patterns.ipynb #fd78fabc
 NO_MATCH = "do not match the pattern"
 INSIDE = "have a number of which the pattern matches only a part"
-_HEAD = re.compile(  # the -1. of -1.25, or the sign of "= - 42"
-    rf"(?:{SIGN}|(?:\A|(?<=[=:])|(?<=[=:] ))[-−] )?(?:\d*\.|\d*)(?<![a-zA-Z.]\.)(?=\d\Z)"
-)
+_HEAD = re.compile(rf"(?:{SIGN})?(?:\d*\.|\d*)(?<![a-zA-Z.]\.)(?=\d\Z)")  # the -1. of -1.25
+_SIGN_APART = re.compile(r"(?:\A|[=:]) ?([-−]) \Z")  # the - of "= - 42"
 _TAIL = re.compile(r"(?<=\d)\d*(?:\.\d+)?(?:[eE][-+]?\d+)?")  # the .25e3 of 1.25e3
 _HANGS = re.compile(rf"(?<=\d)(?:{SEPARATOR}| (?=\d{{3}}\b|\d \d))\d")  # the ,0 of 1,071
 
@@ -49,9 +48,14 @@ def _grown(found: re.Match[str], group: str) -> tuple[int, int]:
         start = head.start()
     if tail := _TAIL.match(text, end, ceiling):
         end = tail.end()
-    hangs_before = start <= found.start() and _HANGS.match(text, start - 1)
-    if hangs_before or (end >= found.end() and _HANGS.match(text, end)):
-        raise SetAside(INSIDE)
+    may_hang = start - 1 > floor and text[start - 1] != " "
+    before = _HANGS.match(text, start - 1) if may_hang else None
+    for mark in filter(None, [before, _HANGS.match(text, end, ceiling)]):
+        is_written = mark[0][0] in found.re.pattern.replace(" ", "")
+        if not (is_written and found.start() <= mark.start() < found.end()):
+            raise SetAside(INSIDE)
+    if group == "answer" and (sign := _SIGN_APART.search(text, max(0, start - 4), start)):
+        start = sign.start(1)
     return start, end
 
 

@@ -98,7 +98,7 @@ _TOKEN = re.compile(
     "|".join(f"(?P<{kind}>{spelling})" for kind, spelling in _SPELLINGS.items()), re.X | re.M
 )
 
-# %% ../../nbs/lib/reading/replies.ipynb #799fc5fe
+# %% ../../nbs/lib/reading/replies.ipynb #952f3869
 IN_WORDS = "in words"
 _MARKUP = re.compile(
     r""" \*\* | [$`}] | (?<!boxed)\{ | \\[,!]  # bold, code and LaTeX
