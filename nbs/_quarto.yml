@@ -140,13 +140,8 @@ website:
             contents:
               - lib/reading/files.ipynb
               - lib/reading/columns.ipynb
-              - lib/reading/rows.ipynb
-              - lib/reading/operators.ipynb
               - lib/reading/patterns.ipynb
-              - lib/reading/records.ipynb
               - lib/reading/logs.ipynb
-              - lib/reading/endings.ipynb
-              - lib/reading/remarks.ipynb
               - lib/reading/answers.ipynb
               - lib/reading/numbers.ipynb
               - lib/reading/problems.ipynb

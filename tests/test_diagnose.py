@@ -148,9 +148,6 @@ DIFFERENCES = {  # each holds 7.5 - 49 answered rightly, and -3 - 4.25 answered 
     "both marks": "problem;pred\n7.5-49;-41,5\n-3-4.25;7,25\n",
     "kept as text": "problem,pred\n7.5-49=,'-41.5\n'-3-4.25=,7.25\n",
     "named": "x,y,kind,pred\n7.5,49,subtraction,-41.5\n-3,4.25,subtraction,7.25\n",
-    "true results": "x,y,target,pred\n7.5,49,-41.5,-41.5\n-3,4.25,-7.25,7.25\n",
-    "floats": "x,y,target,pred\n7.5,49,-41.50000000000001,-41.5\n-3,4.25,-7.25,7.25\n",
-    "spelt out": "x,y,text,pred\n7.5,49,7.5 - 49 =,-41.5\n-3,4.25,-3 - 4.25 =,7.25\n",
     "sentences": (
         '{"prompt": "Subtract 49 from 7.5.", "response": -4.15e1}\n'
         '{"prompt": "What is negative 3 minus 4.25?", "response": "It is 7.25."}'
@@ -202,7 +199,7 @@ def test_operands_alone_are_not_taken_for_sums_against_the_evidence(tmp_path):
     assert found.exact is None and "pass --operator" in found.findings[0]
     assert sg.diagnose(tmp_path / "answers.txt", operator="-").kinds[0]["exact"] == 1
     rows = [f"{a},17,{(a + 17) % 23},{(a + 17) % 23}" for a in range(20, 60)]
-    with pytest.raises(sg.InputError, match="target holds neither"):
+    with pytest.raises(sg.InputError, match="target suggests another operation"):
         sg.diagnose(saved(tmp_path, "\n".join(["a,b,pred,target", *rows])))
     assert sg.diagnose(tmp_path / "answers.txt", operator="+").exact == 0
 

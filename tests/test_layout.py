@@ -31,8 +31,7 @@ LAYERS = """
     runs: results catalogue housekeeping loading execute running
     pages
     show: heat_map tables figures pictures
-    reading: numbers problems replies answers records logs columns endings operators patterns
-    reading: rows remarks files
+    reading: numbers problems replies answers patterns columns logs files
     asking: questions models hf endpoint
     diagnostics: rungs scores profile groups search faults findings plots result diagnosis
     inspection: inside lens grid

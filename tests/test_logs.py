@@ -59,7 +59,7 @@ def test_a_case_gives_its_figures(case, run):
     ("file", "message"),
     {
         "cases/harness_loglikelihood.jsonl": "log probabilities",
-        "cases/own_headers.csv": "Sum Text,Actual Total,Model Total",
+        "cases/own_headers.csv": "Sum Text, Actual Total, Model Total",
         "cases/operand_list.jsonl": "raw_response, parsed",
         "cases/no_separators.txt": "--pattern",
         "cases/model_column.csv": "answer or model? Say with --column",
@@ -170,6 +170,11 @@ CHAT = [{"role": "user", "content": "Add 49 and 7."}, {"role": "assistant", "con
         (NESTED, {"problem": "doc.n.0,doc.n.1", "column": "choices.-1.text"}),
         (NESTED, {"problem": "doc.n", "column": "choices.0.text", "where": {"kind.hard": True}}),
         ([{"messages": CHAT}], {"column": "messages"}),
+        ([{"prompt": CHAT[:1], "completion": CHAT[1:]}], {}),
+        ([{"prompt": "49+7=", "output": CHAT}], {}),
+        ("a,b,type,pred\n49,7,-,56\n", {}),
+        ("a,b,pred,pred\n49,7,0,56\n", {"column": "pred_"}),
+        ("a,b,reply,answer\n49,7,It is 56,56\n1,1,2,2\n5,5,10 apples,9\n", {}),
         ([{"custom_id": "1", "params": {"seed": 0}, "prompt": "49+7=", "output": 56}], {}),
         ([{"config": {"model": {"prompt": "Add."}}, "rows": [{"input": "1+1=", "pred": 2}]}], {}),
         ([{"text": "49+7=56"}], {"problem": "text", "column": "text"}),
@@ -190,10 +195,13 @@ def test_a_pattern_reads_an_answer_whole_or_not_at_all(saved):
     rows = [{"prompt": "7-49=", "reply": "= - 4 2"}]
     assert sg.read_answers(saved(rows), pattern=r"(?P<answer>\d[\d ]*)").said == ["-42"]
     rows = [{"prompt": "782+289=", "reply": f"So, {said}"} for said in ("1071", "1,071")]
-    answers = sg.read_answers(saved(rows), pattern=r"So, (?P<answer>\d+)")
-    assert (answers.said, len(answers.left_out)) == (["1071"], 1)
+    for pattern in (r"So, (?P<answer>\d+)", r"(?P<answer>\d+).*"):
+        answers = sg.read_answers(saved(rows), pattern=pattern)
+        assert (answers.said, len(answers.left_out)) == (["1071"], 1)
     fields = r"(?P<a>\d+),(?P<b>\d+),(?P<answer>\d+)"
-    assert sg.read_answers(saved("49,7,56,100"), pattern=fields).said == ["56"]
+    assert sg.read_answers(saved("49,7,56,100"), pattern=f"{fields},").said == ["56"]
+    with pytest.raises(sg.InputError, match="only a part"):
+        sg.read_answers(saved("49,7,56,100"), pattern=fields)
 
 
 REFUSED = {
@@ -205,7 +213,12 @@ REFUSED = {
     "needs the groups": ("1+1=2", ["--pattern", r"(?P<a>\d)"]),
     "do not match the pattern": ("1+1=2", ["--pattern", "(?P<a>x)(?P<b>y)(?P<answer>z)"]),
     "--decimal": ("a;b;pred\n1,250;2,125;3,375\n", []),
-    "holds neither the sum": ("a,b,c,pred\n1,2,40,43\n", []),
+    "c suggests another operation (line 2 has `40`)": ("a,b,c,pred\n1,2,40,43\n", []),
+    "pass --operator set.": ("a,b,set,pred\n1,2,add,3\n5,2,sub,3\n", []),
+    "pass --problem text.": ("a,b,text,pred\n5,2,5 - 2 =,3\n", []),
+    "or add a header": ("49,7,56\n12,30,42\n", []),
+    "such as line 1: `Add 1 + 1,2`": ("Add 1 + 1,2\nAdd 1 + 2,3\n", []),
+    "--problem Aufgabe": ("Run 7, greedy\nNr,Aufgabe,Modell\n1,49+7,56\n", []),
     "differ in their `model`": ("model,a,b,pred\nold,1,2,4\nnew,1,2,3\n", []),
     "--resume is for": ("1+1=2", ["--resume"]),
     "--column output.0": ([{"input": "1+1=", "output": [2, 3]}], []),
@@ -277,3 +290,20 @@ def test_columns_of_chance_length_or_outcome_are_not_named(saved):
         extras = {"digits": length, "shard": rng.randrange(10), "is_correct": right}
         rows.append({"a": a, "b": b, "pred": a + b if right else a, **extras})
     assert "--by" not in repr(sg.diagnose(saved(rows)))
+
+
+@pytest.mark.parametrize(
+    ("told", "arguments"),
+    [
+        (["target", "-41.5", "-7.25"], {"operator": "-"}),
+        (["target", "-41.50000000000001", "-7.25"], {"operator": "-"}),
+        (["text", "7.5 - 49 =", "-3 - 4.25 ="], {"problem": "text"}),
+        (["set", "minus", "minus"], {"operator": "set"}),
+    ],
+)
+def test_differences_that_another_column_gives_away_need_a_flag(told, arguments, saved):
+    path = saved("x,y,{},pred\n7.5,49,{},-41.5\n-3,4.25,{},7.25\n".format(*told))
+    with pytest.raises(sg.InputError, match=f"pass --{next(iter(arguments))}"):
+        sg.diagnose(path)
+    kinds = sg.diagnose(path, **arguments).kinds
+    assert kinds == [{"kind": "decimal difference", "rows": 2, "exact": 0.5}]
