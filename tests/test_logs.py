@@ -307,3 +307,14 @@ def test_differences_that_another_column_gives_away_need_a_flag(told, arguments,
         sg.diagnose(path)
     kinds = sg.diagnose(path, **arguments).kinds
     assert kinds == [{"kind": "decimal difference", "rows": 2, "exact": 0.5}]
+
+
+@pytest.mark.parametrize(
+    ("column", "usual", "odd"),
+    [("target", "12", "2"), ("set", "add", "sub"), ("text", "7+5", "7-5")],
+)
+def test_one_difference_among_many_sums_is_found(column, usual, odd, saved):
+    rows = [f"7,5,{usual},12"] * 20_000
+    rows[12_345] = f"7,5,{odd},2"
+    with pytest.raises(sg.InputError, match=rf"{column} suggests another operation \(line 12347"):
+        sg.read_answers(saved("\n".join([f"a,b,{column},pred", *rows])))

@@ -263,7 +263,7 @@ def _notation(sample: pd.DataFrame, asked: list[str], said: str, semicolons: boo
         raise InputError(f"`{unclear[0]}` may be whole or not: pass --decimal . or --decimal ,")
     return Notation(thousands=",." if semicolons else ",")
 
-# %% ../../nbs/lib/reading/columns.ipynb #ca98907a
+# %% ../../nbs/lib/reading/columns.ipynb #5e2ab283
 _OPERATIONS = {
     "+": r"\b(add|addition|plus|sum)\b|^'?\+$",
     "-": r"\b(sub|subtract\w*|minus|diff|difference)\b|^'?[-−]$",
@@ -296,33 +296,65 @@ def _symbols(table: pd.DataFrame, given: str | None) -> list[str]:
             return [symbols.get(cell, "+") or ("?" if is_sure else "+") for cell in cells]
     return []
 
+# %% ../../nbs/lib/reading/columns.ipynb #14331939
+_SPELT_OUT = re.compile(r"(?<![\d.])([\d.]++) ?[-−*×/] ?\(?(-?[\d.]++)")
+
+
+def _naming_another(cells: list[str]) -> int | None:
+    "The first row that names another operation, in a column of names."
+    values = set(cells)
+    if len(values) > 1000:
+        return None
+    symbols = {cell: _symbol(cell) for cell in values}
+    are_names = "+" in symbols.values() or all(map(str.isalpha, values))
+    rows = (row for row, cell in enumerate(cells) if symbols[cell] in ("-", "?"))
+    return next(rows, None) if are_names else None
+
+
+def _spelling_another(cells: list[str], answers: Answers) -> int | None:
+    "The first row that has its own operands around another operator."
+    for row, cell in enumerate(cells):
+        if answers.a[row].lstrip("-") in cell and answers.symbols.get(row, "+") == "+":
+            for a, b in _SPELT_OUT.findall(cell):
+                if (a, b.rstrip(".")) == (answers.a[row].lstrip("-"), answers.b[row]):
+                    return row
+    return None
+
+
+def _giving_another(cells: list[str], answers: Answers) -> int | None:
+    "The first true result of another operation; or of none, if most results are so."
+    misfits = []
+    for row, (a, b, cell) in enumerate(zip(answers.a, answers.b, cells, strict=True)):
+        symbol = answers.symbols.get(row, "+")
+        if symbol == "+" and (a + b).isdigit() and cell == str(int(a) + int(b)):
+            continue  # most rows need no more than this
+        result = number_in_cell(cell, answers.source.notation)
+        giving = operation_giving(a, b, result) if result[-1:].isdigit() else symbol
+        if not giving:
+            misfits.append(row)
+        elif giving != symbol:
+            return row
+    return misfits[0] if 2 * len(misfits) > len(cells) else None
+
 
 def _check_sums(answers: Answers, others: pd.DataFrame) -> None:
     "Refuses a table whose other columns speak of another operation. It has a row for each answer."
-    sample = _sample(others.reset_index(drop=True), 1000)
-    for name in sample.columns:
-        values = set(sample[name])
-        is_result = re.fullmatch(_TRUE_RESULT, _last_step(name)) and not values <= _MARKS
-        are_names = "+" in map(_symbol, values) or all(map(str.isalpha, values))
-        misfits = 0
-        for row, cell in zip(sample.index, sample[name], strict=True):
-            a, symbol, b = answers.problem(row)
-            result = number_in_cell(cell, answers.source.notation) if is_result else ""
-            giving = operation_giving(a, b, result) if result[-1:].isdigit() else symbol
-            misfits += not giving
-            if are_names and _symbol(cell) not in ("", symbol):
-                advice = flag("operator", name)
-            elif symbol == "+" and a in cell and re.search(rf"(?<!\d){a} ?[-−*×/] ?\(?{b}\b", cell):
-                advice = flag("problem", name)
-            elif giving not in ("", symbol) or 2 * misfits > len(sample):
-                advice = "--operator with - or the column that has each row's"
-            else:
-                continue
-            shown = _shown(others.iloc[[row]], name)
-            raise InputError(
-                f"{shortened(name)} suggests another operation ({shown}): pass {advice}. If the "
-                "problems are sums all the same, pass --operator +"
-            )
+    for name in others.columns:
+        cells = others[name].tolist()
+        found = {
+            flag("operator", name): _naming_another(cells),
+            flag("problem", name): _spelling_another(cells, answers),
+        }
+        if re.fullmatch(_TRUE_RESULT, _last_step(name)) and not _MARKS.issuperset(cells):
+            advice = "--operator with - or the column that has each row's"
+            found[advice] = _giving_another(cells, answers)
+        for advice, row in found.items():
+            if row is not None:
+                shown = _shown(others.iloc[[row]], name)
+                raise InputError(
+                    f"{shortened(name)} suggests another operation ({shown}): pass {advice}. If "
+                    "the problems are sums all the same, pass --operator +"
+                )
 
 # %% ../../nbs/lib/reading/columns.ipynb #57c73c1b
 _UNFINISHED = ("incomplete", "in_progress", "queued")
