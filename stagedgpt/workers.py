@@ -88,7 +88,7 @@ def local_workers(count: int) -> Iterator[Executor]:
     finally:
         pool.shutdown(kill_workers=True)
 
-# %% ../nbs/lib/workers.ipynb #ed05fd9d
+# %% ../nbs/lib/workers.ipynb #17409591
 class WorkerError(BrokenExecutor):
     "The workers failed, through no fault of the input. The message says how."
 
@@ -101,8 +101,9 @@ class Workers:
         self.room = room
         self.running: dict[Future[Any], Any] = {}
 
-    def has_room(self) -> bool:
-        return len(self.running) < self.room
+    def is_ready(self) -> bool:
+        "Is there room for a job, and no result waiting to be taken?"
+        return len(self.running) < self.room and not any(job.done() for job in self.running)
 
     def submit(self, label: Any, function: Callable[..., Any], *arguments: Any) -> None:
         self.running[self.executor.submit(function, *arguments)] = label

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from dataclasses import dataclass, replace
 from functools import wraps
 
@@ -18,6 +19,7 @@ from stagedgpt.parts.probes import flag_probe
 
 RECIPE = sg.Recipe(sg.ModelConfig(), (sg.Phase(20, MIXED),))
 LAYOUT = sg.Suite("layout")
+QUIET = {"device": "cpu", "workers": 1, "progress": False}
 STUDY = sg.Study("mine", {"a": RECIPE}, seeds=[0], suites=[LAYOUT])
 
 
@@ -25,7 +27,7 @@ STUDY = sg.Study("mine", {"a": RECIPE}, seeds=[0], suites=[LAYOUT])
 def run(tmp_path):
     def run(**changes):
         study = replace(STUDY, **changes)
-        return sg.run(study, store=tmp_path, device="cpu", workers=1, progress=False)
+        return sg.run(study, store=tmp_path, **QUIET)
 
     return run
 
@@ -177,6 +179,31 @@ def test_an_edit_is_noticed_wherever_it_hides_and_going_back_is_free(
     assert seen[0] == seen[2] == loaded.records["a", 0] != seen[1]
     assert len(trained) == {"pack": 3, "scheme": 2}.get(part, 1)
     assert part != "suite" or list(loaded.table()) == ["ood/a"]
+
+
+@pytest.mark.parametrize("part", ["suite", "probe"])
+def test_without_weights_nothing_stands_in_for_an_edited_part(part, run, tmp_path):
+    number = [1]
+    own = scheme()["recipes"]
+    hard = suite(problems=lambda self, seed: sg.Problems.from_pairs([(number[0], 456)], 3))
+    changes = (
+        {"suites": [hard]} if part == "suite" else {"probes": [lambda *_: {"x": (*number, 1)}]}
+    )
+    for seed in (0, 1):
+        number[0] = seed
+        run(recipes=own, seeds=[seed], **changes)
+    shutil.rmtree(tmp_path / "weights")
+    study = replace(STUDY, recipes=own, **changes)
+    assert sg.load(study, store=tmp_path).seeds == [1]
+    with pytest.raises(sg.InputError, match="lacks mine"):
+        sg.load(study, [0, 1], tmp_path)
+
+
+def test_a_whole_stack_is_saved_before_a_scheme_is_scored(tmp_path, monkeypatch):
+    monkeypatch.setattr("stagedgpt.runs.measures.evaluate", None)
+    with pytest.raises(TypeError):
+        sg.run(replace(STUDY, **scheme()), range(3), tmp_path, backend="stacked", **QUIET)
+    assert len(stored(tmp_path)) == 3
 
 
 def test_a_scheme_is_known_at_every_offset_and_each_width(run, trained):

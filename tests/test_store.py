@@ -125,6 +125,15 @@ def test_backends_are_kept_apart_and_a_seed_counts_once(store):
     assert sg.load(STUDY, store=store).frame.equals(before)
 
 
+def test_a_run_that_is_scored_and_trained_at_once_is_trained_once(tmp_path, trained):
+    """Another backend's run lacks a score, and ours needs the same run as a trunk."""
+    run(tmp_path, replace(STUDY, recipes={"trunk": TRUNK}, suites=()), backend="stacked")
+    trained.clear()
+    with ThreadPoolExecutor(4) as executor:
+        run(tmp_path, replace(STUDY, recipes={"trunk": TRUNK} | RECIPES), executor=executor)
+    assert sorted(lesson.recipe.steps for lesson in trained) == [3, 3, 3, 3, 6, 6]
+
+
 def test_the_record_names_the_backend_that_ran(tmp_path):
     narrow = replace(TRUNK, model=sg.ModelConfig(width=12))
     study = replace(STUDY, recipes={"fits": TRUNK, "narrow": narrow}, seeds=[0])

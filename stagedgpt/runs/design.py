@@ -135,7 +135,7 @@ def family_name(family: object) -> FamilyName:
         return int(family)
     return float(family) if isinstance(family, Real) else str(family)
 
-# %% ../../nbs/lib/runs/design.ipynb #2bd851a7
+# %% ../../nbs/lib/runs/design.ipynb #5b321493
 class Design:
     "A study at one scale."
 
@@ -178,10 +178,12 @@ class Design:
         "A digest of all that the study asks for, or nothing if it runs code of a user's."
         if self.runs_own_code:
             return ""
+        given = {family_name(family): family for family in self.recipes}
         asked = []
         for point in self.points(seed=0):
             names = [whole_name(point.run, *each) for each in point.asked]
-            asked.append([str(point.family), point.step, point.run.spec, names])
+            family = str(given.get(point.family, point.family))
+            asked.append([family, point.step, point.run.spec, names])
         return hashed(asked)
 
 # %% ../../nbs/lib/runs/design.ipynb #bf57551f

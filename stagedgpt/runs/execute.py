@@ -165,7 +165,7 @@ def _cost(recipe: Recipe) -> int:
     per_example = config.width**2 * (1 + 1.4 * (config.layers - 1))
     return (recipe.steps + 150) * recipe.optimiser.batch * round(per_example)
 
-# %% ../../nbs/lib/runs/execute.ipynb #af36bcf2
+# %% ../../nbs/lib/runs/execute.ipynb #2fdf6af9
 @dataclass
 class Schedule:
     "The work that stands between a store and the wanted runs. Runs go by their keys."
@@ -180,7 +180,7 @@ class Schedule:
     untrained: dict[str, Run] = field(default_factory=dict)
     unscored: dict[str, Run] = field(default_factory=dict)
     urgency: dict[str, float] = field(default_factory=dict)
-    listeners: list[Callable[[Run], object]] = field(default_factory=list)  # told of each change
+    changed: list[Run] = field(default_factory=list)  # since the studies were last told
 
     def engine_of(self, recipe: Recipe) -> Engine:
         if isinstance(recipe, Pruned):
@@ -225,10 +225,10 @@ class Schedule:
         "Takes this as the record of a run, if the run is wanted."
         if run.key in self.wanted:
             self.records[run.key] = record
+            self.unscored.pop(run.key, None)
             if self.lacking(run):
                 self.unscored[run.key] = run
-        for listener in self.listeners:
-            listener(run)
+        self.changed.append(run)
 
     def trained(self, run: Run, record: Record) -> None:
         "Notes a run by our engine, which makes its branches ready."
@@ -295,7 +295,7 @@ def _next_job(plan: Schedule, queue: list[Path]) -> tuple[list[Run], Job] | None
             return list(chain(*paths)), Job(tasks, starts, engine)
     return None
 
-# %% ../../nbs/lib/runs/execute.ipynb #ab7182f0
+# %% ../../nbs/lib/runs/execute.ipynb #a8abfc2b
 def _keep(plan: Schedule, runs: list[Run], job: Job, outcomes: list[Outcome]) -> None:
     for run, (record, weights) in zip(runs, outcomes, strict=True):
         saved = plan.store.save(record, weights)
@@ -325,7 +325,11 @@ def progress_bar(name: str, total: int, progress: bool) -> "tqdm[Never]":
 
 
 def carry_out(
-    plan: Schedule, workers: int | None, executor: Executor | None, progress: bool
+    plan: Schedule,
+    workers: int | None,
+    executor: Executor | None,
+    progress: bool,
+    tell: Callable[[int], None],  # is given each seed that has got further
 ) -> None:
     "Does the missing jobs, on `executor` or else on `workers` local processes."
     queue = _paths(plan)
@@ -342,9 +346,9 @@ def carry_out(
     usual = 1 if plan.engine.device == "cuda" else loky.cpu_count()
     count = max(1, min(travelling, workers or usual))
     with working(executor, count) as pool, progress_bar(name, sum(costs.values()), progress) as bar:
-        plan.listeners.append(lambda run: bar.update(costs.pop(run.key, 0)))
         while queue or plan.unscored or pool.running:
-            ready = _next_job(plan, queue) if pool.has_room() else None
+            plan.changed.clear()
+            ready = _next_job(plan, queue) if pool.is_ready() else None
             if ready and not executor and has_own_network(ready[0][0].recipe):
                 _keep(plan, *ready, done_here(ready[1]))
             elif ready:
@@ -352,3 +356,6 @@ def carry_out(
             else:
                 for (runs, job), outcomes in pool.finished():
                     _keep(plan, runs, job, _trusted(runs, job, outcomes))
+            for run in plan.changed:
+                bar.update(costs.pop(run.key, 0))
+                tell(run.seed)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/lib/runs/legacy.ipynb #ca04131f
+# %% ../../nbs/lib/runs/legacy.ipynb #7a4f0938
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -20,7 +20,7 @@ import torch
 
 from stagedgpt.backends.choice import ENGINES, Engine
 from stagedgpt.backends.precision import steady_arithmetic
-from stagedgpt.core import InputError, blaming
+from stagedgpt.core import InputError, blaming, is_ours
 from stagedgpt.data import ladder
 from stagedgpt.frames import Geometry
 from stagedgpt.model import Adder, ModelConfig, Weights
@@ -36,9 +36,9 @@ from stagedgpt.runs.identity import (
     sample_digest,
     without,
 )
-from stagedgpt.runs.measures import name_parts
+from stagedgpt.runs.measures import Measure, name_parts
 from stagedgpt.runs.origins import in_full, trained_on
-from stagedgpt.runs.store import RULES, Entry, Family, Listed, Record, Store, record_name
+from stagedgpt.runs.store import RULES, Entry, Family, Listed, Record, Scores, Store, record_name
 from stagedgpt.scoring import evaluate
 
 # %% ../../nbs/lib/runs/legacy.ipynb #29ddac23
@@ -131,7 +131,7 @@ def could_be_run(record: Record, run: Run) -> bool:
     "Could this record, of any release, be of that recipe and those rows?"
     return could_be(record.recipe, run.spec) and record.data.partition("-")[0] == run.data
 
-# %% ../../nbs/lib/runs/legacy.ipynb #a611f801
+# %% ../../nbs/lib/runs/legacy.ipynb #4d418a2e
 def _is_that_scheme(record: Record, run: Run) -> bool:
     config: ModelConfig = run.recipe.config
     try:
@@ -162,10 +162,11 @@ def records_of(store: Store, run: Run) -> Iterator[Record]:
             yield record
 
 
-def unrecorded_scales(store: Store) -> set[float]:
-    "The scales of the trained runs from release 0.1."
-    old = () if store.published else filter(from_first_release, store.records())
-    return {record.recipe.get("scale", 1) for record in old if "phases" in record.recipe}
+def unnamed_scores(record: Record, measure: Measure) -> dict[str, Scores]:
+    "What release 0.1 kept of this measure, under today's name, if its suite is one of ours."
+    alike = [name for name in record.scores if name_parts(name) == name_parts(measure.name)]
+    is_known = from_first_release(record) and len(alike) == 1 and is_ours(measure.suite)
+    return {measure.whole: record.scores[alike[0]]} if is_known else {}
 
 
 def is_misjudged(record: Record) -> bool:

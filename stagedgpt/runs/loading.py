@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['load', 'published']
 
-# %% ../../nbs/lib/runs/loading.ipynb #861dc5f5
+# %% ../../nbs/lib/runs/loading.ipynb #ff5fa464
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -35,7 +35,7 @@ from stagedgpt.runs.catalogue import (
 )
 from stagedgpt.runs.design import Design, Point, entry_of, family_name, listed_of
 from stagedgpt.runs.identity import Run, has_own_network
-from stagedgpt.runs.measures import Measure, measured, name_parts
+from stagedgpt.runs.measures import Measure, measured, probe_name
 from stagedgpt.runs.model_files import passes, restored_network
 from stagedgpt.runs.results import (
     MODELS_IN_USE,
@@ -110,11 +110,11 @@ def _record_of(point: Point, store: Store, asked: Engine, entry: Entry | None) -
             return record
     return None
 
-# %% ../../nbs/lib/runs/loading.ipynb #8e4a84ed
+# %% ../../nbs/lib/runs/loading.ipynb #13c56425
 def _remembered(run: Run, record: Record, listed: Listed | None) -> dict[str, Scores]:
     "The values that were stored for this record, unless its scheme now gives other frames."
     if not listed or (listed.record, listed.weights) != (record.file, record.weights):
-        return dict(record.scores)
+        return {}
     if not (has_own_network(run.recipe) or passes(run.recipe.model, {}, listed.check)):
         return {}
     values = record.scores | listed.recomputed
@@ -130,21 +130,18 @@ def _value(
     by_name: Mapping[str, Scores] = record.scores if is_data else {}
     if has_own_network(run.recipe) and not asked.users_probe:
         by_name = remembered
+    if not weights:
+        by_name = {**by_name, **remembered, **legacy.unnamed_scores(record, asked)}
     for measure in (asked, asked.on_all):
         if measure.name in by_name:
+            if asked.users_probe:
+                probe = probe_name(asked.probe)
+                notify_once(f"without the weights, the values of {probe} are those stored")
             return measure, by_name[measure.name]
-    if is_data and "#" not in asked.whole:
+    if not weights or (is_data and "#" not in asked.whole):
         return None  # a score of ours is for `sg.run` to take
-    if weights:
-        measure = asked if has_key else asked.on_all
-        return measure, measured(run.recipe, record, weights, [measure], "cpu").scores[measure.name]
-    alike = [name for name in remembered if name_parts(name) == name_parts(asked.name)]
-    if not alike or not (asked.recompute or legacy.from_first_release(record)):
-        return None
-    if asked.users_probe:
-        probe = name_parts(asked.name)[1]
-        notify_once(f"without the weights, the values of {probe} are those stored")
-    return asked if asked.name in alike else asked.on_all, remembered.pop(alike[0])
+    measure = asked if has_key else asked.on_all
+    return measure, measured(run.recipe, record, weights, [measure], "cpu").scores[measure.name]
 
 
 def _listed(point: Point, record: Record, store: Store, entry: Entry | None) -> Listed | None:
@@ -195,20 +192,20 @@ def gathered(
     entry = replace(entry, families=list(families.values()), time=then.time if then else 0)
     return opened(store, entry), True
 
-# %% ../../nbs/lib/runs/loading.ipynb #a0be5b9e
+# %% ../../nbs/lib/runs/loading.ipynb #679fc7f1
 def stored(
     study: Study,
     seeds: Sequence[int],
     store: Store,
     scale: float,
     asked: Engine,
-    enough: int = 1,  # seeds, for a version of a network to be taken
+    enough: int = 1,  # seeds, for a version to be taken
 ) -> tuple[Results, list[int]]:
     "The results for those of `seeds` that are complete, and the seeds that are only partly there."
     design = Design(study, scale, seed=min(seeds, default=0))
     versions = design_versions(design, store, asked)
     sources = [versions]
-    if versions and any(map(has_own_network, design.recipes.values())):
+    if versions and design.runs_own_code:
         sources = [[version] for version in versions]
     for source in sources:
         found = {seed: gathered(design, seed, store, asked, source) for seed in seeds}
@@ -233,7 +230,7 @@ def replay_command(study: Study, seeds: Sequence[int], store: Store, scale: floa
         command += f" --store {store.folder}"
     return command if scale == 1 else f"{command} --scale {scale:g}"
 
-# %% ../../nbs/lib/runs/loading.ipynb #f9999068
+# %% ../../nbs/lib/runs/loading.ipynb #e57831f8
 def _by_study(
     study: Study, seeds: Sequence[int] | None, store: Store, scale: float, asked: Engine
 ) -> Results:
@@ -247,7 +244,8 @@ def _by_study(
     missing = sorted(set(wanted) - set(results.seeds))
     if missing:
         scales = {entry.scale for entry in read_entries(store, name).values() if entry.runs}
-        scales = scales or legacy.unrecorded_scales(store)
+        if not (scales or store.published):  # the runs may be there under another name, or none
+            scales = {r.recipe.get("scale", 1) for r in store.records() if "phases" in r.recipe}
         if scales and scale not in scales:
             raise _other_scales(store, name, scales, scale)
         advice = "train with sg.run"

@@ -90,7 +90,7 @@ def _baseline(run: Run, store: Store) -> Record:
     }
     return store.save(replace(blank_record(run, RULES), scores=scores))
 
-# %% ../../nbs/lib/runs/running.ipynb #3050d762
+# %% ../../nbs/lib/runs/running.ipynb #2b86029e
 class Recording:
     "One study in a schedule. Its own code runs on `device`."
 
@@ -112,21 +112,12 @@ class Recording:
                         point.run, point.measures, then.places.get((point.family, point.step))
                     )
 
-    def start(self) -> None:
-        "Records each seed as finished, or else as started, and follows the schedule from there."
-        for seed, entry in self.started.items():
-            self.update(seed)
-            if seed not in self.finished:
-                self._write(entry)
-        self.plan.listeners.append(lambda run: self.update(run.seed))
-
-    def update(self, seed: int) -> None:
-        "Records this seed, if the schedule has just done with it."
-        plan = self.plan
-        if seed in self.points and seed not in self.finished:
-            runs = (p.run for p in reversed(self.points[seed]) if isinstance(p.run.recipe, Recipe))
-            if all(run.key in plan.records and not plan.lacking(run) for run in runs):
-                self.record(seed, probes=False)
+    def is_due(self, seed: int) -> bool:
+        "Has the schedule done with this seed, which is not yet recorded so?"
+        if seed not in self.points or seed in self.finished:
+            return False
+        runs = (p.run for p in reversed(self.points[seed]) if isinstance(p.run.recipe, Recipe))
+        return all(run.key in self.plan.records and not self.plan.lacking(run) for run in runs)
 
     def recomputed(self, point: Point, record: Record, probes: bool) -> dict[str, Scores]:
         "All that today's code has given for these weights, now with the probes or with the rest."
@@ -151,9 +142,9 @@ class Recording:
             records.append(scored(record, runs[-1]))
         entry = entry_of(self.design, self.points[seed], runs)
         self.finished[seed] = (entry, list(filter(None, records)))
-        self._write(entry)
+        self.write(entry)
 
-    def _write(self, entry: Entry) -> None:
+    def write(self, entry: Entry) -> None:
         try:
             self.plan.store.save_entry(entry)
         except InputError:
@@ -187,7 +178,7 @@ def _holds(recording: Recording, entry: Entry) -> bool:
         return len(points) == len(entry.runs) and all(_run_holds(recording, *p) for p in pairs)
     return False
 
-# %% ../../nbs/lib/runs/running.ipynb #ddbfa220
+# %% ../../nbs/lib/runs/running.ipynb #20ef4523
 def _join(recording: Recording) -> None:
     design = recording.design
     store = recording.plan.store
@@ -212,24 +203,35 @@ def _join(recording: Recording) -> None:
         if entry.version != oldest:
             store.remove(entry.file)
 
+# %% ../../nbs/lib/runs/running.ipynb #36deeaa2
+def _record_each(recording: Recording, seeds: list[int], probes: bool, progress: bool) -> None:
+    name = f"{'probing' if probes else 'scoring'} {len(seeds)} seeds"
+    is_slow = probes or any(map(has_own_model, recording.design.recipes.values()))
+    with progress_bar(name, len(seeds), progress and is_slow) as bar:
+        for seed in seeds:
+            recording.record(seed, probes)
+            bar.update()
+
+
+def _start(recording: Recording, progress: bool) -> None:
+    "Records the seeds that the store already has, and the others as started."
+    _record_each(recording, list(filter(recording.is_due, recording.points)), False, progress)
+    for seed, entry in recording.started.items():
+        if seed not in recording.finished:
+            recording.write(entry)
+
 
 def _finish(recording: Recording, progress: bool) -> Results:
     "Runs the user's probes, and settles the study's version."
-    design = recording.design
-    unprobed = [
-        seed for seed, (entry, _) in sorted(recording.finished.items()) if not entry.complete
-    ]
-    with progress_bar(f"probing {len(unprobed)} seeds", len(unprobed), progress) as bar:
-        for seed in unprobed:
-            recording.record(seed, probes=True)
-            bar.update()
-    if design.runs_own_code:
+    unprobed = [seed for seed in recording.points if not recording.finished[seed][0].complete]
+    _record_each(recording, unprobed, True, progress)
+    if recording.design.runs_own_code:
         with suppress(InputError, OSError):  # the versions then stay apart
             _join(recording)
     finished = [recording.finished[seed] for seed in recording.points]
-    return handed_over(results_of(recording.plan.store, finished), design.study)
+    return handed_over(results_of(recording.plan.store, finished), recording.design.study)
 
-# %% ../../nbs/lib/runs/running.ipynb #2ef0d846
+# %% ../../nbs/lib/runs/running.ipynb #ab79377b
 def run_all(
     studies: Sequence[Study],
     seeds: Iterable[int] | None,
@@ -263,8 +265,14 @@ def run_all(
     for warning in dict.fromkeys(w for each in recordings for w in each.design.warnings):
         notify(f"warning: {warning}")
     for recording in recordings:
-        recording.start()
-    carry_out(plan, workers, executor, progress)
+        _start(recording, progress)
+
+    def tell(seed: int) -> None:
+        for recording in recordings:
+            if recording.is_due(seed):
+                recording.record(seed, probes=False)
+
+    carry_out(plan, workers, executor, progress, tell)
     return [_finish(recording, progress) for recording in recordings]
 
 # %% ../../nbs/lib/runs/running.ipynb #63a6d5f5
