@@ -174,6 +174,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                      'stagedgpt/backends/lanes.py'),
                                           'stagedgpt.backends.lanes.get_rows': ( 'lib/backends/lanes.html#get_rows',
                                                                                  'stagedgpt/backends/lanes.py'),
+                                          'stagedgpt.backends.lanes.inlined': ( 'lib/backends/lanes.html#inlined',
+                                                                                'stagedgpt/backends/lanes.py'),
                                           'stagedgpt.backends.lanes.maximum': ( 'lib/backends/lanes.html#maximum',
                                                                                 'stagedgpt/backends/lanes.py'),
                                           'stagedgpt.backends.lanes.put': ('lib/backends/lanes.html#put', 'stagedgpt/backends/lanes.py'),

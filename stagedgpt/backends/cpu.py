@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/lib/backends/cpu.ipynb #19819111
+# %% ../../nbs/lib/backends/cpu.ipynb #ceb6ce93
 import hashlib
 import inspect
 import math
@@ -21,11 +21,13 @@ from stagedgpt.backends import lanes, layers
 from stagedgpt.backends.common import adam_schedule, adds_vectors_only
 from stagedgpt.backends.lanes import (
     LANES,
+    OPTIONS,
     Floats,
     aligned_zeros,
     compiled,
     fma,
     get,
+    inlined,
     put,
     splat,
     sqrt,
@@ -263,7 +265,7 @@ def _sight(lesson: Lesson) -> Sight:
         rows=np.zeros(keys.shape[2], np.int32),
     )
 
-# %% ../../nbs/lib/backends/cpu.ipynb #fce8065b
+# %% ../../nbs/lib/backends/cpu.ipynb #9e5e44f2
 @compiled
 def _list_entries(data: _Data, batch: Integers) -> int:
     "Numbers the entries that a batch uses, and returns their count."
@@ -281,7 +283,7 @@ def _list_entries(data: _Data, batch: Integers) -> int:
     return count
 
 
-@compiled
+@inlined
 def _fill_table(w: _Matrices, t: _Table, dt: _Table, data: _Data, entries: int) -> None:
     rows = (entries + LANES - 1) // LANES
     clear(t.summed, 0, rows)
@@ -301,7 +303,7 @@ def _fill_table(w: _Matrices, t: _Table, dt: _Table, data: _Data, entries: int) 
         scatter(table, data.in_order, in_lanes, 0, rows)
 
 
-@compiled
+@inlined
 def _table_backward(
     w: _Matrices, dw: _Matrices, sums: Floats, t: _Table, dt: _Table, data: _Data, entries: int
 ) -> None:
@@ -328,8 +330,8 @@ def _zero(matrix: Floats) -> None:
         for j in range(0, matrix.shape[1], LANES):
             put(matrix, i, j, splat(0))
 
-# %% ../../nbs/lib/backends/cpu.ipynb #ceaf68cb
-@compiled
+# %% ../../nbs/lib/backends/cpu.ipynb #2d498910
+@inlined
 def _forward(w: _Matrices, v: _Values, t: _Table, data: _Data, sight: Sight, block: Block) -> None:
     scored, hi = block.scored, block.hi
     for n in range(len(w.query)):
@@ -351,8 +353,8 @@ def _forward(w: _Matrices, v: _Values, t: _Table, data: _Data, sight: Sight, blo
         linear(w.down[n], v.hidden[n], v.x, lo, hi, ADD)
     linear(w.unembed, v.x, v.logits, scored, hi, SET)
 
-# %% ../../nbs/lib/backends/cpu.ipynb #01172d4e
-@compiled
+# %% ../../nbs/lib/backends/cpu.ipynb #084d23fd
+@inlined
 def _backward(
     w: _Matrices,
     dw: _Matrices,
@@ -474,7 +476,7 @@ def _deal(data: _Data, sight: Sight, batch: Integers, count: int) -> None:
                 data.block_entries[rows[position], lane] = 0
                 data.block_targets[rows[position], lane] = -1
 
-# %% ../../nbs/lib/backends/cpu.ipynb #a0068fe1
+# %% ../../nbs/lib/backends/cpu.ipynb #8af44780
 class _Arrays(NamedTuple):
     w: _Matrices
     dw: _Matrices
@@ -487,7 +489,7 @@ class _Arrays(NamedTuple):
     sight: Sight
 
 
-@compiled
+@inlined
 def _gradient(arrays: _Arrays, batch: Integers) -> float:
     "The loss of a batch of (examples, offsets). Leaves its gradient in `dw`."
     w, dw, sums, v, d, t, dt, data, sight = arrays
@@ -537,7 +539,7 @@ def _adam(
         put(moments, 1, i, square)
         put(w, 0, i, keep * get(w, 0, i) - rate * mean / (sqrt(square) + eps))
 
-# %% ../../nbs/lib/backends/cpu.ipynb #633bb6b0
+# %% ../../nbs/lib/backends/cpu.ipynb #0606a989
 @cache
 def _steps() -> Callable[..., None]:
     # numba notices edits to this file only, but it does key its cache on what a closure holds.
@@ -562,9 +564,9 @@ def _steps() -> Callable[..., None]:
             _adam(arrays.w.flat, arrays.dw.flat, moments, betas, schedule[step])
 
     try:
-        return cast(Callable[..., None], njit(cache=True, nogil=True)(steps))
+        return cast(Callable[..., None], njit(cache=True, nogil=True, **OPTIONS)(steps))
     except RuntimeError:  # nowhere to keep it
-        return cast(Callable[..., None], njit(nogil=True)(steps))
+        return cast(Callable[..., None], njit(nogil=True, **OPTIONS)(steps))
 
 
 def _run_steps(*arguments: object) -> None:

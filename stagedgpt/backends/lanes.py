@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/lib/backends/lanes.ipynb #1b1da345
+# %% ../../nbs/lib/backends/lanes.ipynb #7e70c4e1
 import math
 import operator
 from collections.abc import Callable
@@ -15,10 +15,17 @@ import numpy as np
 from llvmlite import binding, ir
 from numba import config, njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    models,
+    register_jitable,
+    register_model,
+    type_callable,
+)
 from numpy.typing import NDArray
 
-# %% ../../nbs/lib/backends/lanes.ipynb #18786c82
+# %% ../../nbs/lib/backends/lanes.ipynb #3cfc9822
 LANES = 8
 WIDE = 4 if "+avx512f" in (config.CPU_FEATURES or binding.get_host_cpu_features().flatten()) else 2
 Vector = Any  # exists only inside compiled code
@@ -32,12 +39,6 @@ _WIDE = ir.VectorType(ir.FloatType(), WIDE * LANES)
 register_model(VectorType)(
     lambda manager, kind: models.PrimitiveModel(manager, kind, _WIDE if kind == _wide else _FLOATS)
 )
-
-
-def compiled(function: Function) -> Function:
-    "`function`, compiled on first use, for calls from other compiled code."
-    options = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, njit(**options, _nrt=False)(function))  # _nrt: no reference counting
 
 
 def _operation(result: Any = None) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -56,6 +57,23 @@ def _operation(result: Any = None) -> Callable[[Callable[..., Any]], Callable[..
         return cast(Callable[..., Any], intrinsic(typed))
 
     return define
+
+# %% ../../nbs/lib/backends/lanes.ipynb #d2769338
+OPTIONS = {
+    "error_model": "numpy",  # no checks for division by zero
+    "no_cfunc_wrapper": True,
+    "_nrt": False,  # no reference counting
+}
+
+
+def compiled(function: Function) -> Function:
+    "`function`, compiled on first use, for calls from other compiled code."
+    return cast(Function, register_jitable(**OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    "`function`, compiled as part of its caller."
+    return cast(Function, njit(inline="always")(function))
 
 # %% ../../nbs/lib/backends/lanes.ipynb #b5d9e65a
 def _pointer(context: Any, builder: Any, kinds: Any, values: Any, to: Any = _FLOATS) -> Any:
