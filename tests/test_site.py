@@ -14,8 +14,10 @@ LOOK = """() => ({
     links: [...document.querySelectorAll('a[href]')].map(a => a.href),
     ids: [...document.querySelectorAll('[id]')].map(e => e.id),
     images: [...document.images].map(i => [i.naturalWidth, i.alt]),
-    examples: [...document.querySelectorAll('pre.python:not(.definition, details pre)')]
-        .map(e => e.textContent),
+    examples: [...document.querySelectorAll('section.notebook, main:not(:has(.notebook))')].map(
+        part => [...part.querySelectorAll('pre.python:not(.definition, details pre)')]
+            .map(e => e.textContent)),
+    origins: [...document.querySelectorAll('.origin code:first-of-type')].map(e => e.textContent),
     next: document.querySelector('.nav-page-next a')?.pathname,
     overflow: document.documentElement.scrollWidth - innerWidth,
 })"""
@@ -34,8 +36,11 @@ def test_every_page_at_laptop_and_phone_width(page, address):
         page.set_viewport_size(PHONE)
         pages[f"/{name}"] = page.evaluate(LOOK)
 
-    assert len(pages) == len(NOTEBOOKS) + 1  # library.html, which with its sidebar lists them all
-    listed = {urlsplit(link).path for link in pages["/library.html"]["links"]}
+    shown = ["nbs/index.ipynb", "nbs/guides/playground.ipynb"]  # they do not name their origin
+    assert {"/index.html", "/guides/playground.html"} < set(pages)
+    shown += [origin for seen in pages.values() for origin in seen["origins"]]
+    assert sorted(NBS.parent / origin for origin in shown) == NOTEBOOKS
+    listed = {urlsplit(link).path for link in pages["/library.html"]["links"]}  # with its sidebar
     assert listed >= set(pages) - {"/index.html"}
     book = [f"/{path.stem.partition('_')[2]}.html" for path in sorted(NBS.glob("[0-9]*.ipynb"))]
     book.insert(0, "/guides/tutorial.html")
@@ -50,8 +55,9 @@ def test_every_page_at_laptop_and_phone_width(page, address):
         ]
         if seen["overflow"] > 1:
             faults.append(f"{name} scrolls sideways")
-        if lacking := undefined("\n".join(seen["examples"])):
-            faults.append(f"{name}: pasted in order, its examples lack {lacking}")
+        for examples in seen["examples"]:  # of each notebook on the page
+            if lacking := undefined("\n".join(examples)):
+                faults.append(f"{name}: pasted in order, its examples lack {lacking}")
         for link in (urlsplit(link) for link in seen["links"] if link.startswith(address)):
             target = pages.get("/index.html" if link.path == "/" else link.path)
             if not target or (link.fragment and unquote(link.fragment) not in target["ids"]):

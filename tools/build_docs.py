@@ -14,8 +14,9 @@ from pathlib import Path
 
 import yaml
 from fastcore.basics import AttrDict
-from fastcore.nbio import NbCell, mk_cell, read_nb, write_nb
+from fastcore.nbio import NbCell, mk_cell, new_nb, read_nb, write_nb
 from interface import NBS, NOTEBOOKS, entries, module_of
+from library_pages import Part, as_part, listing, page_of, parts_of, with_links_moved
 from nbdev.process import Processor
 from nbdev.processors import FilterDefaults
 from pasting import DISPLAYS, JOB, imports_for
@@ -23,6 +24,7 @@ from playground import write_models
 from search_index import UNSEARCHED
 
 ROOT = Path(__file__).resolve().parent.parent
+PROC = ROOT / "_proc"
 SKIPPED = {"add_show_docs", "exec_show_docs", "add_links", "add_fold", "mv_exports", "clean_magics"}
 
 
@@ -204,7 +206,15 @@ def tidy(cell: NbCell, page: str) -> None:
             data["text/markdown"] = raw_html(html)
 
 
-def write_page(path: Path, repository: str) -> None:
+def move_links(cell: NbCell, notebook: Path, parts: dict[Path, Part]) -> None:
+    if cell.cell_type == "markdown":
+        cell.source = with_links_moved(cell.source, notebook, parts)
+    for data in (output.get("data", {}) for output in cell.get("outputs", [])):
+        if "text/markdown" in data:
+            data["text/markdown"] = with_links_moved(data["text/markdown"], notebook, parts)
+
+
+def processed(path: Path, repository: str, parts: dict[Path, Part]) -> AttrDict:
     notebook = read_nb(path)
     for cell in notebook.cells:
         tidy(cell, path.stem)
@@ -212,6 +222,7 @@ def write_page(path: Path, repository: str) -> None:
             reference_entry(cell)
         if path.stem == "glossary":
             cell.source = with_words_anchored(cell.source)
+        move_links(cell, path, parts)
     imports = imports_for(path)
     if imports.code:
         example = f"# what the examples on this page use\n{imports.code}"
@@ -219,40 +230,38 @@ def write_page(path: Path, repository: str) -> None:
     if path.stem not in ("index", "playground"):
         notebook.cells.insert(1, mk_cell(origin(path, repository), "markdown"))
     Filter()(notebook)
-    write_nb(notebook, ROOT / "_proc" / path.relative_to(NBS))
+    return notebook
 
 
-def listing(entry: str | dict) -> str:
-    """An entry of the sidebar as Markdown: a page with its description, or a section of pages."""
-    if isinstance(entry, dict):
-        return f"\n## {entry['section']}\n\n" + "".join(map(listing, entry["contents"]))
-    title, description = re.match(r"# (.*)\s+> (.*)", read_nb(NBS / entry).cells[0].source).groups()
-    return f"- [{title}]({entry}): {description}\n"
-
-
-def list_the_library(settings: Path) -> None:
-    """Moves the sidebar's last section to a page. Quarto would render it anew for each page."""
-    project = yaml.safe_load(settings.read_bytes())
-    sidebar = project["website"]["sidebar"]["contents"]
-    library = sidebar.pop()
-    pages = "".join(map(listing, library["contents"]))
-    lead = "The machinery behind the chapters. Each page is a notebook that makes one module."
-    page = f"---\ntitle: {library['section']}\ndescription: {lead}\nsearch: false\n---\n\n{pages}"
-    settings.with_name("library.md").write_text(page, encoding="utf-8")
-    sidebar.append("library.md")
-    settings.write_text(yaml.safe_dump(project, sort_keys=False), encoding="utf-8")
+def write_section(section: dict, notebooks: dict[Path, AttrDict], parts: dict[Path, Part]) -> None:
+    cells = [mk_cell(f"---\ntitle: {section['section']}\ntoc-depth: 2\n---", "raw")]
+    for path in (NBS / entry for entry in section["contents"]):
+        cells += as_part(notebooks[path].cells, parts[path])
+    write_nb(new_nb(cells, notebooks[path].metadata), PROC / page_of(section).relative_to(NBS))
 
 
 def main() -> None:
-    shutil.rmtree(ROOT / "_proc", ignore_errors=True)
-    shutil.copytree(NBS, ROOT / "_proc", ignore=shutil.ignore_patterns(".*", "*.ipynb"))
-    list_the_library(ROOT / "_proc/_quarto.yml")
-    write_models(ROOT / "_proc/playground/models.js")
+    shutil.rmtree(PROC, ignore_errors=True)
+    shutil.copytree(NBS, PROC, ignore=shutil.ignore_patterns(".*", "*.ipynb"))
+    write_models(PROC / "playground/models.js")
     settings = ConfigParser()
     settings.read(ROOT / "settings.ini", encoding="utf-8")
     repository = settings["DEFAULT"]["repository"].removesuffix(".git").rstrip("/")
-    for path in NOTEBOOKS:
-        write_page(path, repository)
+
+    project = yaml.safe_load((NBS / "_quarto.yml").read_bytes())
+    *book, library = project["website"]["sidebar"]["contents"]
+    parts = parts_of(library)
+    pages = [page_of(section).relative_to(NBS).as_posix() for section in library["contents"]]
+    library_entry = {"section": library["section"], "href": "library.md", "contents": pages}
+    project["website"]["sidebar"]["contents"] = [*book, library_entry]
+    (PROC / "_quarto.yml").write_text(yaml.safe_dump(project, sort_keys=False), encoding="utf-8")
+    (PROC / "library.md").write_text(listing(library, parts), encoding="utf-8")
+
+    notebooks = {path: processed(path, repository, parts) for path in NOTEBOOKS}
+    for path in notebooks.keys() - parts:
+        write_nb(notebooks[path], PROC / path.relative_to(NBS))
+    for section in library["contents"]:
+        write_section(section, notebooks, parts)
 
 
 if __name__ == "__main__":
