@@ -1317,6 +1317,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                          'stagedgpt/learning/kernel.py'),
                                            'stagedgpt.learning.kernel._normed': ( 'lib/learning/kernel.html#_normed',
                                                                                   'stagedgpt/learning/kernel.py'),
+                                           'stagedgpt.learning.kernel._row_dot': ( 'lib/learning/kernel.html#_row_dot',
+                                                                                   'stagedgpt/learning/kernel.py'),
                                            'stagedgpt.learning.kernel._views': ( 'lib/learning/kernel.html#_views',
                                                                                  'stagedgpt/learning/kernel.py'),
                                            'stagedgpt.learning.kernel.from_kernel': ( 'lib/learning/kernel.html#from_kernel',

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/lib/learning/kernel.ipynb #a335cb6e
+# %% ../../nbs/lib/learning/kernel.ipynb #ab770136
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar, cast
@@ -13,13 +13,13 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 from numba import njit
 
-from stagedgpt.backends.lanes import Floats, exp, fma, get, maximum, put, splat
+from stagedgpt.backends.lanes import Floats, exp, fma, get, inlined, maximum, put, splat
 from stagedgpt.data import Integers
 from stagedgpt.learning.menu import EMPTY, Tokens, Windows, portions
 from stagedgpt.learning.model import HEADS
 from stagedgpt.model import NORM_EPS, RELATION_GAIN, Weights
 
-# %% ../../nbs/lib/learning/kernel.ipynb #95d28d53
+# %% ../../nbs/lib/learning/kernel.ipynb #3758bb22
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -52,9 +52,8 @@ def _attend(
                 share = get(shares, step, slot) / total
                 put(shares, step, slot, share)
                 for i in range(q.shape[1]):
-                    put(
-                        mixed, step, i, fma(share, get(v, keys[step, slot], i), get(mixed, step, i))
-                    )
+                    value = get(v, keys[step, slot], i)
+                    put(mixed, step, i, fma(share, value, get(mixed, step, i)))
 
 # %% ../../nbs/lib/learning/kernel.ipynb #28e19653
 @_compiled
@@ -87,15 +86,21 @@ def _attend_backward(
                 put(dk, key, i, fma(dscore, get(q, me, i), get(dk, key, i)))
     return dqkv, dbias
 
-# %% ../../nbs/lib/learning/kernel.ipynb #a26c2772
+# %% ../../nbs/lib/learning/kernel.ipynb #23fb3c58
+@inlined
+def _row_dot(x: Floats, y: Floats, row: int) -> np.float32:
+    total = np.float32(0)
+    for i in range(x.shape[1]):
+        total += x[row, i] * y[row, i]
+    return total
+
+
 @_compiled
 def _norm(x: Floats, y: Floats, scale: Floats) -> None:
     "y = x / rms(x), and keeps the factor in `scale`."
     for row in range(len(x)):
-        total = np.float32(0)
-        for i in range(x.shape[1]):
-            total += x[row, i] * x[row, i]
-        factor = np.float32(1 / math.sqrt(total / x.shape[1] + NORM_EPS))
+        mean_square = _row_dot(x, x, row) / x.shape[1]
+        factor = np.float32(1 / math.sqrt(mean_square + NORM_EPS))
         scale[row] = factor
         for i in range(x.shape[1]):
             y[row, i] = x[row, i] * factor
@@ -105,10 +110,7 @@ def _norm(x: Floats, y: Floats, scale: Floats) -> None:
 def _norm_backward(y: Floats, scale: Floats, dy: Floats) -> Floats:
     "Turns `dy` into the gradient of x."
     for row in range(len(y)):
-        total = np.float32(0)
-        for i in range(y.shape[1]):
-            total += y[row, i] * dy[row, i]
-        along = np.float32(total / y.shape[1])
+        along = np.float32(_row_dot(y, dy, row) / y.shape[1])
         for i in range(y.shape[1]):
             dy[row, i] = scale[row] * (dy[row, i] - along * y[row, i])
     return dy
@@ -128,7 +130,7 @@ def _add_rows(table: Floats, ids: Tokens, x: Floats) -> None:
         for i in range(x.shape[1]):
             table[ids[row], i] += x[row, i]
 
-# %% ../../nbs/lib/learning/kernel.ipynb #7a876d19
+# %% ../../nbs/lib/learning/kernel.ipynb #879aed3d
 @_compiled
 def _cross_entropy(logits: Floats, wanted: Tokens, losses: Floats) -> None:
     "Fills `losses`, and turns `logits` into the gradient of their mean."
@@ -146,7 +148,7 @@ def _cross_entropy(logits: Floats, wanted: Tokens, losses: Floats) -> None:
         for i in range(logits.shape[1]):
             logits[row, i] *= factor
 
-
+# %% ../../nbs/lib/learning/kernel.ipynb #3e0e7a18
 BETAS = (0.9, 0.99)
 
 
