@@ -4,12 +4,16 @@ import pytest
 import torch
 from browser import address, browser, page  # noqa: F401 (fixtures)
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from stagedgpt.runs import jobs
 
 settings.register_profile("quick", max_examples=20, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
-torch.set_num_threads(1)  # the tests themselves run in parallel
+# The tests themselves run in parallel, and threads that wait for a busy core only spin.
+torch.set_num_threads(1)
+threadpool_limits(1)
+gc.set_threshold(50_000)  # by default, a tenth of the time goes on looking for garbage
 
 
 @pytest.fixture
