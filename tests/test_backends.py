@@ -24,7 +24,7 @@ from stagedgpt.lessons import Lesson, chosen_frame
 from stagedgpt.model import GPT, LARGE, SMALL, ModelConfig, PositionScheme, initial_weights
 from stagedgpt.parts.packs import MixedLengths
 from stagedgpt.parts.schemes import Abacus, ALiBi, ColumnRelative, PositionCoupling, RoPE
-from stagedgpt.stages import layout
+from stagedgpt.stages import bridge, layout
 from stagedgpt.training import IGNORED, Optimiser, Phase, Recipe, batch_loss, resolved
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
@@ -307,18 +307,28 @@ def test_a_schemes_run_from_the_reference_is_still_found(tmp_path, monkeypatch):
         assert sg.run(study, store=tmp_path, backend=backend, workers=1).frame.equals(old.frame)
 
 
+AFTER_EMPTYING_THE_CACHE = """
+from pathlib import Path
+import stagedgpt as sg
+from stagedgpt.backends.cpu import _steps
+from stagedgpt.stages import bridge
+
+index = Path(_steps()._cache._cache_file._index_path)
+index.parent.mkdir(parents=True, exist_ok=True)
+index.write_bytes(b"")
+model = sg.train(bridge.STUDY.recipes["ctrl3"].scaled(0.002), device="cpu")
+print(model.weights()["token"].tobytes().hex())
+"""
+
+
 @pytest.mark.slow
-def test_a_processor_without_avx512_gives_the_same_bits(tmp_path):
-    if platform.machine() != "x86_64":
-        pytest.skip("it compares two kinds of x86 processor")
-    code = (
-        "import stagedgpt as sg; from stagedgpt.stages import bridge;"
-        "recipe = bridge.STUDY.recipes['ctrl3'].scaled(0.002);"
-        "print(sg.train(recipe, device='cpu').weights()['token'].tobytes().hex())"
-    )
-    narrow = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
-    said = [
-        subprocess.check_output([sys.executable, "-c", code], env=os.environ | env)
-        for env in ({}, narrow | {"NUMBA_CACHE_DIR": str(tmp_path)})
-    ]
-    assert said[0] == said[1]
+def test_an_emptied_cache_is_made_again_and_gives_the_same_bits_without_avx512(tmp_path):
+    """Two checks in one test, since each needs the kernel compiled from nothing."""
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    if platform.machine() == "x86_64":
+        env |= {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
+    said = subprocess.check_output([sys.executable, "-c", AFTER_EMPTYING_THE_CACHE], env=env)
+    (index,) = tmp_path.rglob("*.nbi")
+    assert index.stat().st_size
+    model = sg.train(bridge.STUDY.recipes["ctrl3"].scaled(0.002), device="cpu")
+    assert said.decode().strip() == model.weights()["token"].tobytes().hex()
