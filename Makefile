@@ -1,6 +1,7 @@
 # Every target sets up .venv by itself. The contributing page says what each is for.
 PYTHON ?= python3
 BIN := .venv/bin
+TORCH := .venv/torch-*.whl
 SEED ?= 0
 STORE ?= runs
 SCALE ?= 1.0
@@ -11,14 +12,19 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: floors replay notebooks test gpu-check lint fresh export pages publish docs browser-test dist
 
-# One stamp for each extra, so that a replay does not wait for the linters to install.
-# pip installs torch, so that your pip settings choose its build. uv is several times faster for
-# the rest, but does not read those settings, so pip takes over where uv cannot reach an index.
-WANTED = --quiet -c constraints.txt -e ".$(if $(filter-out base,$*),[$*])"
-.PRECIOUS: .venv/.has-%
-.venv/.has-%: settings.ini constraints.txt pyproject.toml
+# pip fetches torch, so that your pip settings choose its build. uv installs several times faster,
+# but does not read those settings, so pip takes over where uv cannot reach an index.
+.venv/.torch-fetched: constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --no-compile -c constraints.txt torch uv
+	$(BIN)/python -m pip install --quiet --no-compile uv
+	rm -f $(TORCH)
+	$(BIN)/python -m pip download --quiet --no-deps -c constraints.txt --dest .venv torch
+	touch $@
+
+# One stamp for each extra, so that a replay does not wait for the linters to install.
+WANTED = --quiet -c constraints.txt $(TORCH) -e ".$(if $(filter-out base,$*),[$*])"
+.PRECIOUS: .venv/.has-%
+.venv/.has-%: .venv/.torch-fetched settings.ini pyproject.toml
 	$(BIN)/uv pip install --python $(BIN)/python $(WANTED) || $(BIN)/python -m pip install --no-compile $(WANTED)
 	touch $@
 
@@ -42,11 +48,10 @@ gpu-check: .venv/.has-test
 
 # The built wheel in an environment of its own, with every library at its floor in settings.ini.
 floors: dist
-	test -x .venv-floors/bin/python || $(PYTHON) -m venv .venv-floors
-	.venv-floors/bin/python -m pip install --quiet --no-compile -c constraints.txt torch
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-floors
 	sed -nE '/^ +torch>/d; s/^ +(.+)>=/\1==/p' settings.ini > .venv-floors/floors.txt
 	$(BIN)/uv pip install --quiet --python .venv-floors/bin/python --reinstall-package stagedgpt \
-	  -r .venv-floors/floors.txt dist/*.whl
+	  -r .venv-floors/floors.txt $(TORCH) dist/*.whl
 	$(BIN)/pytest -m floors
 
 node_modules: package.json
