@@ -225,7 +225,7 @@ def processed(path: Path, repository: str, parts: dict[Path, Part]) -> AttrDict:
         move_links(cell, path, parts)
     imports = imports_for(path)
     if imports.code:
-        example = f"# what the examples on this page use\n{imports.code}"
+        example = f"# what the examples below use\n{imports.code}"
         notebook.cells.insert(imports.before, mk_cell(example, metadata=AttrDict()))
     if path.stem not in ("index", "playground"):
         notebook.cells.insert(1, mk_cell(origin(path, repository), "markdown"))
@@ -234,7 +234,7 @@ def processed(path: Path, repository: str, parts: dict[Path, Part]) -> AttrDict:
 
 
 def write_section(section: dict, notebooks: dict[Path, AttrDict], parts: dict[Path, Part]) -> None:
-    cells = [mk_cell(f"---\ntitle: {section['section']}\ntoc-depth: 2\n---", "raw")]
+    cells = [mk_cell(f"---\ntitle: {section['section']}\n---", "raw")]
     for path in (NBS / entry for entry in section["contents"]):
         cells += as_part(notebooks[path].cells, parts[path])
     write_nb(new_nb(cells, notebooks[path].metadata), PROC / page_of(section).relative_to(NBS))
