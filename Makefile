@@ -52,7 +52,7 @@ floors: dist
 	sed -nE '/^ +torch>/d; s/^ +(.+)>=/\1==/p' settings.ini > .venv-floors/floors.txt
 	$(BIN)/uv pip install --quiet --python .venv-floors/bin/python --reinstall-package stagedgpt \
 	  -r .venv-floors/floors.txt $(TORCH) dist/*.whl
-	$(BIN)/pytest -m floors
+	$(BIN)/pytest tests/test_floors.py
 
 node_modules: package.json
 	npm install --no-package-lock --no-audit --no-fund --silent

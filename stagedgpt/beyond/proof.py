@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['Proof', 'prove']
 
-# %% ../../nbs/lib/beyond/proof.ipynb #95c4a2b0
+# %% ../../nbs/lib/beyond/proof.ipynb #83848cd3
 from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from stagedgpt.beyond.cases import Witnesses, as_read, windows_of, witnesses
 from stagedgpt.beyond.premises import ALL_PAIRS, Premises, check_forward_pass, check_window
@@ -62,14 +63,15 @@ class Proof:
             return f"not proved: {found}, which is too near to rounding {premises}"
         return f"not proved: {found}, though we found no problem that it gets wrong {premises}"
 
-# %% ../../nbs/lib/beyond/proof.ipynb #fa5e96eb
+# %% ../../nbs/lib/beyond/proof.ipynb #fe229f39
 def _prove_text(given: Adder, operation: object, layout: Layout | None) -> Proof:
     model = checked_model(given)
     rule = rule_for(model, operation, layout)
     windows = listed_windows(model.pointers, model.vocabulary, rule)
     rows = Slots(model.pointers, model.vocabulary).row
-    own = WindowReader(model.weights()).margins(windows, rows)
-    exact = WindowReader(model.weights(), np.float64).margins(windows, rows)
+    with threadpool_limits(1, "blas"):  # on matrices this small, threads only wait for each other
+        own = WindowReader(model.weights()).margins(windows, rows)
+        exact = WindowReader(model.weights(), np.float64).margins(windows, rows)
     margins = np.minimum(own, exact)
     rounding = float(abs(own - exact).max())
 
