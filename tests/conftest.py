@@ -1,4 +1,5 @@
 import gc
+import re
 
 import pytest
 import torch
@@ -34,9 +35,17 @@ def pytest_runtest_setup(item):
         pytest.skip("needs an NVIDIA GPU")
 
 
+@pytest.hookimpl(trylast=True)  # after -m has dropped its tests
 def pytest_collection_modifyitems(items):
-    """One test compiles the CPU kernel first of all, so that the others find it in the cache."""
+    """One test compiles the CPU kernel first of all, so that the others find it in the cache.
+
+    A second process starts halfway down the list, so the chapters that train nothing go there.
+    """
     items.sort(key=lambda item: not item.nodeid.endswith("test_notebook[cpu]"))
+    chapters = [item for item in items if re.match(r"test_notebook\[(0[3-9]|1[0-2])", item.name)]
+    others = [item for item in items if item not in chapters]
+    half = len(items) // 2
+    items[:] = others[:half] + chapters + others[half:]
 
 
 def pytest_sessionfinish():

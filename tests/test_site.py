@@ -55,8 +55,8 @@ def test_every_page_at_laptop_and_phone_width(page, address):
         ]
         if seen["overflow"] > 1:
             faults.append(f"{name} scrolls sideways")
-        for examples in seen["examples"]:  # of each notebook on the page
-            if lacking := undefined("\n".join(examples)):
+        for blocks in seen["examples"]:  # of each notebook on the page
+            if lacking := undefined("\n".join(blocks)):
                 faults.append(f"{name}: pasted in order, its examples lack {lacking}")
         for link in (urlsplit(link) for link in seen["links"] if link.startswith(address)):
             target = pages.get("/index.html" if link.path == "/" else link.path)
