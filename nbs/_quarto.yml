@@ -69,22 +69,27 @@ website:
           - guides/contributing.ipynb
       - section: The library
         contents:
-          - lib/cli.ipynb
-          - lib/commands/train.ipynb
-          - lib/commands/runs.ipynb
-          - lib/commands/diagnosis.ipynb
-          - lib/report.ipynb
-          - lib/verdicts.ipynb
-          - lib/seed_sets.ipynb
-          - lib/bench.ipynb
-          - lib/operations.ipynb
-          - lib/networks.ipynb
-          - lib/chapters.ipynb
-          - lib/pages.ipynb
-          - lib/workers.ipynb
-          - lib/core.ipynb
-          - lib/stages/mistakes.ipynb
-          - lib/beyond/outcomes.ipynb
+          - section: Commands
+            contents:
+              - lib/cli.ipynb
+              - lib/commands/train.ipynb
+              - lib/commands/runs.ipynb
+              - lib/commands/diagnosis.ipynb
+              - lib/report.ipynb
+              - lib/bench.ipynb
+              - lib/chapters.ipynb
+              - lib/pages.ipynb
+          - section: Foundations
+            contents:
+              - lib/core.ipynb
+              - lib/operations.ipynb
+              - lib/networks.ipynb
+          - section: Judging results
+            contents:
+              - lib/verdicts.ipynb
+              - lib/seed_sets.ipynb
+              - lib/stages/mistakes.ipynb
+              - lib/beyond/outcomes.ipynb
           - section: Runs
             contents:
               - lib/runs/study.ipynb
@@ -92,8 +97,11 @@ website:
               - lib/runs/checks.ipynb
               - lib/runs/design.ipynb
               - lib/runs/execute.ipynb
+              - lib/workers.ipynb
               - lib/runs/measures.ipynb
               - lib/runs/running.ipynb
+          - section: Results
+            contents:
               - lib/runs/loading.ipynb
               - lib/runs/results.ipynb
               - lib/runs/stats.ipynb

@@ -2510,7 +2510,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                       'stagedgpt.runs.stats.Paired.__repr__': ( 'lib/runs/stats.html#paired.__repr__',
                                                                                 'stagedgpt/runs/stats.py'),
                                       'stagedgpt.runs.stats._sign_flip': ('lib/runs/stats.html#_sign_flip', 'stagedgpt/runs/stats.py'),
-                                      'stagedgpt.runs.stats._signed_sums': ('lib/runs/stats.html#_signed_sums', 'stagedgpt/runs/stats.py'),
+                                      'stagedgpt.runs.stats._small_sums': ('lib/runs/stats.html#_small_sums', 'stagedgpt/runs/stats.py'),
                                       'stagedgpt.runs.stats.above': ('lib/runs/stats.html#above', 'stagedgpt/runs/stats.py'),
                                       'stagedgpt.runs.stats.estimate': ('lib/runs/stats.html#estimate', 'stagedgpt/runs/stats.py'),
                                       'stagedgpt.runs.stats.holm': ('lib/runs/stats.html#holm', 'stagedgpt/runs/stats.py'),

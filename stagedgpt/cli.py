@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/lib/cli.ipynb #56238791
+# %% ../nbs/lib/cli.ipynb #41da5fba
 import argparse
+import gc
 import io
 import json
 import os
@@ -98,7 +99,7 @@ def _parser() -> argparse.ArgumentParser:
     bench.add_argument("--out", type=Path, metavar="FILE", help="also save the figures as JSON")
     return parser
 
-# %% ../nbs/lib/cli.ipynb #f026bac2
+# %% ../nbs/lib/cli.ipynb #908118bb
 _KEPT = {
     "replay": "; finished runs are kept, and the same command carries on",
     "diagnose": "; any saved replies are kept, and --resume carries on",
@@ -109,6 +110,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     "Runs one command, and returns its exit status."
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a model's text may not fit the encoding
+    gc.set_threshold(50_000)  # by default, a seventh of a report's time goes on looking for garbage
     kept = ""
     try:
         args = _parser().parse_args(argv)

@@ -38,7 +38,7 @@ def estimate(scores: ArrayLike) -> Estimate:
     half = float(t * x.std(ddof=1) / math.sqrt(len(x)))
     return Estimate(mean, mean - half, mean + half, len(x))
 
-# %% ../../nbs/lib/runs/stats.ipynb #77fbbfd8
+# %% ../../nbs/lib/runs/stats.ipynb #8677f33d
 def above(scores: NDArray[np.float64], bound: float, least_spread: float = 1e-12) -> float:
     "The t test's p for a mean above `bound`, doubled so that it reads as two-sided."
     if len(scores) < 2:
@@ -48,27 +48,27 @@ def above(scores: NDArray[np.float64], bound: float, least_spread: float = 1e-12
     return min(1.0, 2 * float(one_sided))
 
 
-def _signed_sums(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    "The sum of `values` under every choice of signs, in rising order."
-    sums = np.zeros(2 ** len(values))
-    for i, value in enumerate(values):
-        so_far = sums[: 2**i]
-        np.subtract(so_far, value, out=sums[2**i : 2 ** (i + 1)])
-        so_far += value
-    sums.sort()
-    return sums
+def _small_sums(sizes: NDArray[np.float64], most: float) -> NDArray[np.float64]:
+    "The sum of each subset of `sizes` that comes to `most` or less, in rising order."
+    sums = np.zeros(1)
+    for size in sizes:
+        larger = sums + size
+        sums = np.concatenate([sums, larger[larger <= most]])
+    return np.sort(sums)
 
 
-@lru_cache(maxsize=1024)  # forty seeds take two million sums, and a report asks several times
+@lru_cache(maxsize=1024)  # forty seeds may take a million sums, and a report asks several times
 def _sign_flip(differences: tuple[float, ...]) -> float:
     d = np.array(differences)
     if not 0 < len(d) <= 40:
         return math.nan
-    first_half = _signed_sums(d[0::2])
-    second_half = _signed_sums(d[1::2])
-    observed = abs(d.sum()) - 1e-12 * np.abs(d).sum()  # a tie counts as extreme
-    smaller = np.searchsorted(first_half, observed - second_half[::-1]).sum()
-    return float(min(1, 2 * (1 - smaller / 2 ** len(d))))
+    sizes = np.abs(d)
+    observed = abs(d.sum()) - 1e-12 * sizes.sum()  # a tie counts as extreme
+    most = (sizes.sum() - observed) / 2  # signs are as extreme if the negative sizes stay within it
+    first_half = _small_sums(sizes[0::2], most)
+    second_half = _small_sums(sizes[1::2], most)
+    extreme = np.searchsorted(first_half, most - second_half[::-1], side="right").sum()
+    return float(min(1, 2 * extreme / 2 ** len(d)))
 
 # %% ../../nbs/lib/runs/stats.ipynb #ae8b1490
 @dataclass(frozen=True)
