@@ -102,5 +102,5 @@ browser-test: .venv/.has-dev docs
 
 dist: .venv/.has-dev
 	rm -rf dist
-	$(BIN)/python -m build
+	$(BIN)/python -m build --quiet
 	$(BIN)/twine check --strict dist/*

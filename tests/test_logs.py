@@ -318,3 +318,10 @@ def test_one_difference_among_many_sums_is_found(column, usual, odd, saved):
     rows[12_345] = f"7,5,{odd},2"
     with pytest.raises(sg.InputError, match=rf"{column} suggests another operation \(line 12347"):
         sg.read_answers(saved("\n".join([f"a,b,{column},pred", *rows])))
+
+
+def test_the_digest_in_our_saved_replies_is_never_offered_as_the_answers(saved):
+    ours = {"settings": "4b5cc7b", "max_tokens": 9, "reply": "", "finish_reason": "stop"}
+    rows = [ours | {"problem": f"{a}+{7 - a}=", "reasoning": "7"} for a in range(5)]
+    with pytest.raises(sg.InputError, match=r"--column reasoning \(line 1 has `7`\)$"):
+        sg.read_answers(saved("\n".join(map(json.dumps, rows))))

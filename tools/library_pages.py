@@ -50,7 +50,7 @@ def with_links_moved(text: str, notebook: Path, parts: dict[Path, Part]) -> str:
     here = parts[notebook].page if notebook in parts else notebook
 
     def moved(link: re.Match[str]) -> str:
-        target = (notebook.parent / link["path"]).resolve()
+        target = (notebook.parent / (link["path"] or notebook.name)).resolve()
         anchor = link["anchor"]
         if part := parts.get(target):
             target = part.page
@@ -58,7 +58,8 @@ def with_links_moved(text: str, notebook: Path, parts: dict[Path, Part]) -> str:
         path = Path(os.path.relpath(target, here.parent)).as_posix()
         return f"]({path}#{anchor})" if anchor else f"]({path})"
 
-    return re.sub(r"\]\((?P<path>[\w./]+\.ipynb)(#(?P<anchor>[^)]+))?\)", moved, text)
+    path = r"[\w./]+\.ipynb" + ("|(?=#)" if notebook in parts else "")  # a link within a part too
+    return re.sub(rf"\]\((?P<path>{path})(#(?P<anchor>[^)]+))?\)", moved, text)
 
 
 def with_headings_lowered(text: str, part: Part) -> str:

@@ -181,7 +181,7 @@ def _where_are_problems(table: pd.DataFrame) -> str:
     row = shortened(" | ".join(table.iloc[0]))
     return f"No column holds sums that we can read (line {table.index[0]} has `{row}`)"
 
-# %% ../../nbs/lib/reading/columns.ipynb #2b730beb
+# %% ../../nbs/lib/reading/columns.ipynb #bb358b75
 _BOOKKEEPING = (
     r"(?i)(^|[\W_])(id|index|row|seed|step|digits|suite|split|list|tokens|latency|time|ms|seconds)$"
 )
@@ -195,6 +195,8 @@ def _could_be_the_models(table: pd.DataFrame, asked: list[str]) -> list[str]:
     for column in sample.columns:
         name = _last_step(column)
         values = set(sample[column])
+        if column == "settings":  # in our saved replies a digest, which may read as a number
+            continue
         if column in asked or any(value and type(value) is Several for value in values):
             continue
         _, answered, right = _tried(sample, asked, column)
