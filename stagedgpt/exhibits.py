@@ -181,7 +181,7 @@ class Table:
         lead = f"<b>{as_html(self.title)}.</b> {as_html(self.caption)}"
         return f"<p>{lead}</p>{self._body(_html_table)}"
 
-# %% ../nbs/lib/exhibits.ipynb #c94f8164
+# %% ../nbs/lib/exhibits.ipynb #a1fd4e54
 GREY = "#777777"
 BLUE = "#0072B2"
 ORANGE = "#E69F00"
@@ -190,6 +190,7 @@ PINK = "#CC79A7"
 SKY = "#56B4E9"
 RED = "#D55E00"
 _STYLE: dict[Any, Any] = {
+    "figure.dpi": 160,
     "font.size": 9.5,
     "axes.titlesize": 9.5,
     "axes.spines.top": False,
@@ -204,7 +205,7 @@ _STYLE: dict[Any, Any] = {
     "pdf.fonttype": 42,  # TrueType, since conferences refuse Type 3 fonts
 }
 
-# %% ../nbs/lib/exhibits.ipynb #a044ee6c
+# %% ../nbs/lib/exhibits.ipynb #788f8b8b
 @dataclass(frozen=True, repr=False)
 class Figure:
     "A captioned plot, drawn when it is shown."
@@ -223,9 +224,7 @@ class Figure:
 
         files = {kind: io.BytesIO() for kind in kinds}
         with matplotlib.rc_context(_STYLE):
-            canvas = matplotlib.figure.Figure(
-                (self.width, self.height), dpi=160, layout="constrained"
-            )
+            canvas = matplotlib.figure.Figure((self.width, self.height), layout="constrained")
             self.draw(canvas)
             screen: Any = FigureCanvasAgg(canvas)
             pixels, size = screen.print_to_buffer()

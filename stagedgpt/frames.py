@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/lib/frames.ipynb #ba2bd694
+# %% ../nbs/lib/frames.ipynb #dd1ca36c
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -267,7 +267,7 @@ class Geometry:
         keys = np.arange(stop) if window is None else window
         return keys, self.frame(np.arange(start, stop), keys)
 
-# %% ../nbs/lib/frames.ipynb #9f53e718
+# %% ../nbs/lib/frames.ipynb #2e2b96d0
 MAX_DIGITS = 100_000  # for a model with no table of positions
 
 
@@ -300,10 +300,15 @@ def sizes_for(frames: Iterable[Frame]) -> tuple[int, int]:
     return positions, relations
 
 
+@lru_cache(maxsize=256)  # only for our own schemes, since a user's may be edited at any time
+def _known_sizes(config: Config) -> tuple[int, int]:
+    return sizes_for(sample_frames(config))
+
+
 def table_sizes(config: Config) -> tuple[int, int]:
     "The number of a model's position vectors, and of its learned attention biases."
     if config.vocabulary is None:
-        return sizes_for(sample_frames(config))
+        return _known_sizes(config) if is_ours(config.scheme) else sizes_for(sample_frames(config))
     if config.tables is None:
         raise InputError("a model of text gets its tables from its examples: train it in a recipe")
     return cast(tuple[int, int], config.tables)

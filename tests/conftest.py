@@ -2,24 +2,29 @@ import gc
 import re
 
 import pytest
-import torch
 from browser import address, browser, page  # noqa: F401 (fixtures)
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
-from stagedgpt.runs import execute
-
 settings.register_profile("quick", max_examples=20, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
-# The tests themselves run in parallel, and threads that wait for a busy core only spin.
-torch.set_num_threads(1)
-threadpool_limits(1)
 gc.set_threshold(50_000)  # by default, a tenth of the time goes on looking for garbage
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    """The tests themselves run in parallel, and threads that wait for a busy core only spin."""
+    import torch  # only here, so that the process which hands out the tests need not load it
+
+    torch.set_num_threads(1)
+    threadpool_limits(1)
 
 
 @pytest.fixture
 def trained(monkeypatch):
     """The lessons that this process has trained so far."""
+    from stagedgpt.runs import execute
+
     lessons = []
 
     def noted(some, engine, train_with=execute.train_with):
@@ -31,6 +36,8 @@ def trained(monkeypatch):
 
 
 def pytest_runtest_setup(item):
+    import torch
+
     if item.get_closest_marker("cuda") and not torch.cuda.is_available():
         pytest.skip("needs an NVIDIA GPU")
 

@@ -5,6 +5,7 @@ import platform
 import subprocess
 import sys
 from dataclasses import dataclass, replace
+from functools import cache
 from unittest import mock
 
 import numpy as np
@@ -171,15 +172,20 @@ def reference(lesson):
     return model(inputs, frame).detach().numpy(), loss.item(), gradients
 
 
-def smooth_lesson(recipe, seed=0):
-    """A lesson with no ReLU within rounding of its kink, where the gradient has two values."""
+@cache
+def smooth_sharpening(recipe, seed):
     for sharpen in np.arange(3, 3.2, 0.01):
         candidate = lesson(recipe, seed, sharpen=sharpen, batch=90, clip=None)
         with mock.patch("torch.relu", wraps=torch.relu) as relu:
             reference(candidate)
         if all(call.args[0].abs().min() > 3e-6 for call in relu.call_args_list):
-            return candidate
+            return sharpen
     raise AssertionError("every candidate sits on a kink")
+
+
+def smooth_lesson(recipe, seed=0):
+    """A lesson with no ReLU within rounding of its kink, where the gradient has two values."""
+    return lesson(recipe, seed, sharpen=smooth_sharpening(recipe, seed), batch=90, clip=None)
 
 
 def assert_near(found, expected, tolerance, name=""):

@@ -11,6 +11,8 @@ from interface import NBS, NOTEBOOKS, examples
 from nbdev import test as nbdev_test
 from pasting import imports_for, undefined
 
+from stagedgpt import exhibits
+
 
 def test_no_notebook_is_missed():
     """Another way to list them, so that a notebook in a new folder cannot go unrun."""
@@ -23,7 +25,8 @@ def test_no_notebook_is_missed():
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_notebook(path):
+def test_notebook(path, monkeypatch):
+    monkeypatch.setitem(exhibits._STYLE, "figure.dpi", 50)  # each is drawn, but none is kept
     nbformat.validate(json.loads(path.read_bytes()))  # after --save, run nbdev-clean
     passed, _ = nbdev_test.test_nb(path, profile=False)
     assert passed, "the cell and its traceback are in the captured stderr"

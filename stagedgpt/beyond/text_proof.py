@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/lib/beyond/text_proof.ipynb #8c10aaa8
+# %% ../../nbs/lib/beyond/text_proof.ipynb #9222f1bf
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -35,9 +36,17 @@ from stagedgpt.operations import Operation
 from stagedgpt.text.examples import Examples
 from stagedgpt.text.vocabulary import Vocabulary
 
-# %% ../../nbs/lib/beyond/text_proof.ipynb #7ee17e53
+# %% ../../nbs/lib/beyond/text_proof.ipynb #356c7f33
 LONGEST = 24
 Rule = ColumnRule | LongMultiplication
+
+
+def _distinct(rows: Any) -> Any:
+    "Each row once, in order. This is `np.unique(rows, axis=0)`, which is several times slower."
+    rows = rows[np.lexsort(rows.T[::-1])]
+    is_new = np.ones(len(rows), bool)
+    is_new[1:] = (rows[1:] != rows[:-1]).any(axis=1)
+    return rows[is_new]
 
 
 def _patterns(steps: Steps, own: Slots, needed: Slots) -> Mask:
@@ -49,9 +58,10 @@ def _patterns(steps: Steps, own: Slots, needed: Slots) -> Mask:
         patterns = np.column_stack(filled)
         changes = np.append(True, np.diff(patterns, axis=0).any(axis=1))
         found.append(patterns[changes])
-    return np.unique(np.concatenate(found), axis=0)
+    distinct: Mask = _distinct(np.concatenate(found))
+    return distinct
 
-# %% ../../nbs/lib/beyond/text_proof.ipynb #39416a16
+# %% ../../nbs/lib/beyond/text_proof.ipynb #4b3c7f7e
 _FREE = -2
 _MOST_WINDOWS = 5_000_000
 
@@ -81,7 +91,7 @@ def _of_one_kind(
         fits = (filled == pattern[len(own.row) + len(ALWAYS) :]).all(axis=1)
         seen = np.where(pattern[: len(own.row)], keys[fits], EMPTY)
         found.append(np.column_stack([table[fits, 0], seen, table[fits, -1]]))
-    rows: Tokens = np.unique(np.concatenate(found).astype(np.int16), axis=0)
+    rows: Tokens = _distinct(np.concatenate(found).astype(np.int16))
     return rows
 
 # %% ../../nbs/lib/beyond/text_proof.ipynb #465ecc86
