@@ -5,6 +5,7 @@ TORCH := .venv/torch-*.whl
 SEED ?= 0
 STORE ?= runs
 SCALE ?= 1.0
+LEFT_OUT := site or hub or dist or slow or floors
 STAGES := 02g_split_study 03_layout_barrier 04_carry_probe 05_recomposition 05a_bridge 06_tens_residual
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 # The install skips byte-compiling, which is slow, so Python must keep what it compiles later.
@@ -40,7 +41,7 @@ notebooks: .venv/.has-base
 	done
 
 test: .venv/.has-test
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m "not (site or hub or dist or slow or floors)"
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -m "not ($(LEFT_OUT))"
 
 gpu-check: .venv/.has-test
 	$(BIN)/stagedgpt bench --device cuda --paper --out "$(STORE)/bench.json"
@@ -102,5 +103,5 @@ browser-test: .venv/.has-dev docs
 
 dist: .venv/.has-dev
 	rm -rf dist
-	$(BIN)/python -m build --quiet
+	$(BIN)/python -m build --quiet --installer uv
 	$(BIN)/twine check --strict dist/*
