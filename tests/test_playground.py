@@ -194,6 +194,7 @@ def test_links_and_back_keep_each_answer_beside_its_own_problem(page):
     page.fill("#long-b", "2")
     page.fill("#sum", "289+173")
     page.evaluate("window.notReloaded = true")
+    assert not page.locator(".play [class*='column-']").count(), "Quarto hides the TOC beside it"
     page.locator("#TOC a").last.click()
     page.wait_for_url("**#right-at-every-length")
     assert page.evaluate("window.notReloaded") and page.input_value("#sum") == "289+173"

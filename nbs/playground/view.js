@@ -62,7 +62,7 @@ const View = (() => {
     );
     const carried = carries.map((carry) => (carry ? "1" : " ")).reverse();
     return make(
-      "div column-sum",
+      "div written-sum",
       row("carries", "carries", plain(carried.join(""))),
       row("", "", plain(sum.a)),
       row("", "", plain(`+${sum.b}`)),
