@@ -298,14 +298,14 @@ def _symbols(table: pd.DataFrame, given: str | None) -> list[str]:
             return [symbols.get(cell, "+") or ("?" if is_sure else "+") for cell in cells]
     return []
 
-# %% ../../nbs/lib/reading/columns.ipynb #14331939
+# %% ../../nbs/lib/reading/columns.ipynb #ad8a4cfb
 _SPELT_OUT = re.compile(r"(?<![\d.])([\d.]++) ?[-−*×/] ?\(?(-?[\d.]++)")
 
 
 def _naming_another(cells: list[str]) -> int | None:
     "The first row that names another operation, in a column of names."
     values = set(cells)
-    if len(values) > 1000:
+    if len(values) > 1000:  # these are ids or free text, and no names
         return None
     symbols = {cell: _symbol(cell) for cell in values}
     are_names = "+" in symbols.values() or all(map(str.isalpha, values))

@@ -144,7 +144,7 @@ def key_in(name: str) -> str:
     "The key in the path of a record."
     return name.split("-")[1]
 
-# %% ../../nbs/lib/runs/store.ipynb #0f8954fb
+# %% ../../nbs/lib/runs/store.ipynb #deb7379a
 FORMAT = 3
 _DAMAGE = (OSError, ValueError, KeyError, TypeError, RecursionError)
 
@@ -205,8 +205,7 @@ class Shelf:
         with suppress(*_DAMAGE):
             whole = json.loads(text)
             is_later = whole["format"] > FORMAT
-            is_checked = self.published  # the archive has checksums of its own
-            if not is_later and (is_checked or whole["checksum"] == hashed(whole[part])):
+            if not is_later and whole["checksum"] == hashed(whole[part]):
                 return parse(whole[part])
         if is_later:
             raise InputError(f"{path} has a later store format: upgrade stagedgpt to read it")
