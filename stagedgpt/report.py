@@ -40,7 +40,7 @@ from stagedgpt.exhibits import Exhibits, Figure, Finding, write_page
 from stagedgpt.runs import legacy
 from stagedgpt.runs.catalogue import all_versions, read_entries, recorded
 from stagedgpt.runs.loading import published, replay_command, stored
-from stagedgpt.runs.results import Results, seed_list
+from stagedgpt.runs.results import Results, seed_list, with_fit
 from stagedgpt.runs.store import Store, published_folder
 from stagedgpt.seed_sets import questions, your_seeds
 from stagedgpt.show.figures import legend, panel
@@ -211,7 +211,7 @@ def _varied(others: Iterable[Results]) -> dict[str, list[Results]]:
 
 
 def _results_csv(every: Iterable[Results]) -> bytes:
-    table = pd.concat(results.frame for results in every)
+    table = pd.concat(map(with_fit, every))
     for column in ("study", "family", "suite", "metric"):
         table[column] = table[column].map(lambda v: as_text(v) if isinstance(v, str) else v)
     return table.to_csv(index=False, lineterminator="\n").encode(errors="replace")

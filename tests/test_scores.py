@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from hypothesis import given
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 import stagedgpt as sg
+from stagedgpt.cli import main
 from stagedgpt.data import MIXED
 from stagedgpt.parts.lengths import Sums
 from stagedgpt.parts.packs import MixedLengths
@@ -65,11 +67,18 @@ def test_a_score_of_fit_is_marked_wherever_it_is_shown(tmp_path):
         table._repr_html_(),
         results._repr_html_(),
         results.plot().caption,
+        repr(results.frame),
+        repr(results.curves()),
+        repr(results.paired("a", "a", suites[0].name)),
     ]
     assert all(
         "score of fit" in text for text in (*shown, results.to_latex(), results.describe("a"))
     )
     assert "fit" not in results.to_latex(suites=[suites[1].name])
+    assert not results.paired("a", "a", suites[1].name).notes
+    assert main(["report", "--store", str(tmp_path)]) == 0
+    written = pd.read_csv(tmp_path / "report/results.csv")
+    assert written["fit"].equals(written["suite"] == suites[0].name)
     fit, held_out = results.plot(ax=Figure().subplots(2))
     assert "score of fit" in fit.get_xlabel() and "fit" not in held_out.get_xlabel()
 
@@ -103,6 +112,7 @@ def test_a_diverged_seed_counts_as_zero_in_rates_alone(tmp_path, monkeypatch):
     assert by_seed[0] == 0 < by_seed[1]
     assert results.table("token_accuracy", pooled=True).iloc[0, 0] == pytest.approx(by_seed.mean())
     assert "a in 1 of 3 seeds" in repr(results.table()) and "(1 diverged)" in results.to_latex()
+    assert "a in 1 of 3 seeds" in repr(results.paired("a", "a", study.suites[0].name))
     assert "cut at 0 and 1" in results.to_latex("hits") and "+- half" in results.to_latex("gap")
 
 

@@ -257,6 +257,26 @@ def _noted(table: pd.DataFrame, results: "Results", rows: pd.DataFrame) -> pd.Da
     noted.attrs["notes"] = notes_on(rows, results.diverged, len(results.seeds))
     return noted
 
+# %% ../../nbs/lib/runs/results.ipynb #bd8f58e9
+def _paired(results: "Results", first: str, second: str, suite: str, metric: str) -> Paired:
+    for family in (first, second):
+        look_up("family", family, results.recipes)
+    found = paired(*(per_seed(results, family, suite, metric) for family in (first, second)))
+    rows = results._rows[results._rows["family"].isin([first, second])]
+    rows = rows[(rows["suite"] == suite) & (rows["metric"] == metric)]
+    diverged = [run for run in results.diverged if run[0] in (first, second)]
+    return replace(found, notes=tuple(notes_on(rows, diverged, len(results.seeds))))
+
+
+def with_fit(results: "Results") -> pd.DataFrame:
+    "The rows of `results.frame`, each with its mark of fit."
+    frame = results._rows.drop(columns=["rate", "diverged"])
+    if results.diverged:
+        rows = [(*run, "training", "diverged", 1.0, 1, False) for run in results.diverged]
+        frame = pd.DataFrame([*frame.to_numpy(object).tolist(), *rows], columns=frame.columns)
+    frame.insert(0, "study", results.study)
+    return _in_order(frame, results.recipes, "seed")
+
 # %% ../../nbs/lib/runs/results.ipynb #d94e6107
 @dataclass(frozen=True, repr=False, eq=False)
 class Results:
@@ -303,12 +323,7 @@ class Results:
     @property
     def frame(self) -> pd.DataFrame:
         "A row for each family, seed, suite and metric. An undefined rate has n = 0 and no value."
-        frame = self._rows.drop(columns=["rate", "fit", "diverged"])
-        if self.diverged:
-            rows = [(*run, "training", "diverged", 1.0, 1) for run in self.diverged]
-            frame = pd.DataFrame([*frame.to_numpy(object).tolist(), *rows], columns=frame.columns)
-        frame.insert(0, "study", self.study)
-        return _in_order(frame, self.recipes, "seed")
+        return _noted(with_fit(self).drop(columns="fit"), self, self._rows)
 
     @property
     def provenance(self) -> pd.DataFrame:
@@ -373,7 +388,8 @@ class Results:
 
     def curves(self) -> pd.DataFrame:
         "A row for each family, seed, step, suite and metric, the loss included."
-        return _curves(self).drop(columns=["n", "rate", "fit", "diverged"])
+        rows = _curves(self)
+        return _noted(rows.drop(columns=["n", "rate", "fit", "diverged"]), self, rows)
 
     def plot(
         self,
@@ -401,9 +417,7 @@ class Results:
 
     def paired(self, first: str, second: str, suite: str, metric: str = "exact") -> Paired:
         "Family `first` minus family `second`, over the seeds where both are defined."
-        for family in (first, second):
-            look_up("family", family, self.recipes)
-        return paired(per_seed(self, first, suite, metric), per_seed(self, second, suite, metric))
+        return _paired(self, first, second, suite, str(metric))
 
     def model(
         self,

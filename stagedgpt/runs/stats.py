@@ -80,6 +80,7 @@ class Paired:
     losses: int
     t_test: float  # two-sided p, and never less than the exact test could give
     sign_flip: float  # two-sided p, exact
+    notes: tuple[str, ...] = ()  # on scores of fit, and on runs that diverged
 
     def __repr__(self) -> str:
         d = self.difference
@@ -87,7 +88,8 @@ class Paired:
         if d.n > 1:
             p = self.t_test if math.isnan(self.sign_flip) else self.sign_flip
             interval = f" (95% interval {d.low:+.3f} to {d.high:+.3f}, p = {p:.2g})"
-        return f"{d.mean:+.3f}{interval}, ahead in {self.wins} of {d.n} seeds"
+        line = f"{d.mean:+.3f}{interval}, ahead in {self.wins} of {d.n} seeds"
+        return "\n".join([line, *self.notes]).replace("`", "")
 
 # %% ../../nbs/lib/runs/stats.ipynb #bdd6be90
 def paired(first: ArrayLike, second: ArrayLike) -> Paired:
