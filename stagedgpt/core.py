@@ -21,6 +21,7 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar
 
+import charset_normalizer
 from tqdm import tqdm
 
 # %% ../nbs/lib/core.ipynb #8c57b49d
@@ -121,6 +122,25 @@ def blaming(part: str) -> Iterator[None]:
     except Exception as error:
         said = " ".join(str(error).split())[:300]
         raise InputError(f"{part} raised {type(error).__name__}: {said}") from error
+
+# %% ../nbs/lib/core.ipynb #0da1099d
+MAX_BYTES = 100_000_000
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_FIRST_THAT_DECODES: dict[str, Any] = {"steps": 1, "chunk_size": 1, "threshold": 100}
+
+
+def read_text(path: Path) -> str:
+    "The text of a user's file, with plain line ends. No more is read than the limit allows."
+    with path.open("rb") as file:
+        raw = file.read(MAX_BYTES + 1)
+    if len(raw) > MAX_BYTES:
+        raise InputError(f"it is larger than the limit of {MAX_BYTES // 10**6} MB: take a sample")
+    decoded = charset_normalizer.from_bytes(
+        raw, cp_isolation=_ENCODINGS, preemptive_behaviour=False, **_FIRST_THAT_DECODES
+    ).best()
+    if decoded is None or "\0" in str(decoded):
+        raise InputError("it is not text in an encoding that we know: save it as CSV in UTF-8")
+    return str(decoded).replace("\r\n", "\n").replace("\r", "\n")
 
 # %% ../nbs/lib/core.ipynb #f4bff80b
 Folder = str | os.PathLike[str]

@@ -120,7 +120,7 @@ def test_a_new_checkpoint_under_an_old_name_is_asked_afresh(stub, monkeypatch):
 def test_text_under_reasoning_is_saved_and_is_no_wrong_sum(field, stub, run):
     def respond(request):
         text = adds(request)[1]["choices"][0]["message"]["content"]
-        message = {"content": None, field: text}
+        message = {"content": None, "reasoning": "", field: text}
         return 200, {"choices": [{"message": message, "finish_reason": "stop"}]}
 
     stub.respond = respond

@@ -55,6 +55,13 @@ REMARKS = [  # for a right answer, and for a wrong one
     ("Correct: {s}", "Incorrect: the sum is {t}, not {s}"),
     ("9 + 8 = 17. It is {s}. PASS", "9 + 8 = 17. It is {s}. FAIL: the right answer is {t}"),
     ("{t} (model said {s})",) * 2,
+    ("{s}", "The answer is {s}. Sorry, that is wrong: the answer is {t}."),
+    ("<think>Hmm, a carry.</think>Answer: {s}\nCorrect answer: {t}",) * 2,
+    ("Wait, a carry.\nAnswer: {s}\nCorrect answer: {t}",) * 2,
+    ("9 + 8 = 17\nThe answer is {s}.\n#### {t}",) * 2,
+    ("Answer: {s}\nCorrect answer: {t}", "Answer: I cannot say\nCorrect answer: {t}"),
+    ("Answer: {s}\nActual answer: {t}", "Answer: {a}\nActual answer: {t}"),
+    ("[PASS]\n{s}", '[FAIL]\n3\nFail Reason: Expected output to contain "{t}"'),
 ]
 
 
@@ -72,6 +79,14 @@ def test_a_graders_remark_is_never_scored(forms, wrong_every, length, saved):
     assert (found.rows, found.exact) == (40, 1 - 1 / wrong_every)
 
 
+def test_one_overruled_reply_in_many_is_found_in_plain_lines(tmp_path):
+    path = tmp_path / "log.txt"
+    remarks = {True: "ok", False: "WRONG, the answer is {}"}
+    lines = (f"{a}+{b}={s} {remarks[s == a + b].format(a + b)}" for a, b, s in sums(200, 200))
+    path.write_text("\n".join(lines))
+    assert sg.diagnose(path, **suggested(path)).exact == 0.995
+
+
 def test_the_flag_for_a_graded_table_works():
     path = CASES / "grader_in_the_cell.csv"
     assert sg.diagnose(path, **suggested(path, **suggested(path))).exact == 0.8
@@ -86,11 +101,13 @@ def test_the_flag_for_a_graded_table_works():
         "{s}\nWhat is 31415 + 27182?\n58597",
         "The expected result is {s}.",
         "The thousands make {x}. Then the rest.\nThe answer is {s}.",
+        "{a} + {b} = {s}, which is more than {x}.",
+        "{a} = {x} - 1000\nSo add the rest.\nTotal: {s}",
     ],
 )
 def test_a_models_own_numbers_are_no_remark(form, saved):
     rows = [
-        {"a": a, "b": b, "response": form.format(a=a, s=s, x=a + 1000)}
+        {"a": a, "b": b, "response": form.format(a=a, b=b, s=s, x=a + 1000)}
         for a, b, s in sums(wrong_every=99)
     ]
     assert sg.diagnose(saved(rows)).exact == 1
@@ -101,7 +118,7 @@ def test_a_models_own_numbers_are_no_remark(form, saved):
     [
         "{s}. Wait, I forgot a carry. It is {t}.",
         "{a} + {b} = {s}\nHmm, let me check again.\nSo the answer is {t}.",
-        "The answer is {s}. Sorry, that is wrong: the answer is {t}.",
+        "The answer is {s}. Wait, that is wrong: the answer is {t}.",
     ],
 )
 def test_a_model_may_correct_itself(form, saved):
@@ -115,6 +132,49 @@ def test_a_model_may_correct_itself(form, saved):
 def test_bookkeeping_is_no_rival_of_a_perfect_model(saved):
     rows = [{"a": a, "b": b, "answer": s, "latency_ms": a % 999} for a, b, s in sums(20, 99)]
     assert sg.diagnose(saved(rows)).exact == 1
+
+
+def test_the_true_sums_are_not_scored_beside_a_list_of_replies(saved):
+    rows = [{"a": a, "b": b, "answer": a + b, "samples": [str(s)] * 2} for a, b, s in sums()]
+    with pytest.raises(sg.InputError, match="answer or samples"):
+        sg.diagnose(saved(rows))
+    assert sg.diagnose(saved(rows), column="samples.0").exact == 0.8
+
+
+@pytest.mark.parametrize(
+    ("name", "right", "wrong"),
+    [("type", "ok", "x"), ("variant", "base", "mod"), ("env", "prod", "prod"), ("label", 1, -1)],
+)
+def test_an_ordinary_column_names_no_operation(name, right, wrong, saved):
+    rows = [{"a": a, "b": b, "pred": s, name: right if s == a + b else wrong} for a, b, s in sums()]
+    assert sg.diagnose(saved(rows)).kinds == [{"kind": "sum", "rows": 40, "exact": 0.8}]
+
+
+def test_a_point_between_thousands_is_named(saved):
+    rows = [{"a": a, "b": b, "pred": f"{s:,}".replace(",", ".")} for a, b, s in sums()]
+    found = sg.diagnose(saved(rows))
+    assert found.exact is None and "--decimal ," in found.findings[0]
+    assert sg.diagnose(saved(rows), decimal=",").exact == 0.8
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# a,b,answer\n1,1,2\n1,2,4",
+        "2024-05\na,b,answer\n1,1,2\n1,2,4",
+        'reply,problem\n2,1+1\n"# Answer\n4",1+2',
+        '{"custom_id": 1, "body": "", "input": "1+1", "reply": 2}\n{"input": "1+2", "reply": 4}',
+    ],
+)
+def test_no_row_is_lost_to_a_comment_a_title_or_an_id(text, tmp_path):
+    (tmp_path / "log").write_text(text)
+    found = sg.diagnose(tmp_path / "log")
+    assert (found.rows, found.exact) == (2, 0.5)
+
+
+def test_a_key_that_comes_late_is_read(saved):
+    rows = [{"input": "1+1=", "pred": 2}] * 1000 + [{"input": "9+9=", "pred": 1, "done": False}]
+    assert sg.diagnose(saved(rows)).set_aside == {"ended with `done: false`": 1}
 
 
 def test_the_owner_can_vouch_for_every_word(saved):
@@ -133,6 +193,8 @@ def test_the_owner_can_vouch_for_every_word(saved):
         lambda right, row: "none" if right else ["carry", "slip"][row % 2],
         lambda right, row: 1.0 if right else row % 4 / 5,
         lambda right, row: right and row % 4 > 0,  # stricter than ours
+        lambda right, row: "P" if right and row % 20 else "F",
+        lambda right, row: ["schlecht", "gut"][right] if row % 4 else "offen",
         lambda right, row: "pass" if right or row % 2 else "fail",  # and looser
     ],
 )
@@ -170,6 +232,12 @@ def test_sibling_lists_are_pooled_only_when_asked(content, saved):
     assert [own["exact"] for own in sg.diagnose(path, by="list").to_dict().values()] == [1, 0]
     found = sg.diagnose(path, pool=True)
     assert found.exact == 0.5 and any("pooled" in note for note in found.notes)
+
+
+def test_lists_on_lines_of_their_own_are_not_pooled(tmp_path):
+    path = tmp_path / "log.jsonl"
+    path.write_text(f"{json.dumps(RIGHT)}\n{json.dumps(WRONG)}")
+    assert sg.diagnose(path, **suggested(path)).exact == 1
 
 
 def test_a_log_of_mistakes_judges_no_rung():
@@ -215,13 +283,24 @@ def test_unknown_names_are_settled_one_flag_at_a_time(saved):
             {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}},
             "cut off",
         ),
+        ({"status": "Completed"}, {"status": "Cancelled"}, "ended with `cancelled`"),
+        ({"finish_reason": {"type": "stop"}}, {"finish_reason": {"type": "length"}}, "cut off"),
+        ({"finish_reason": "FinishReason.STOP"}, {"finish_reason": "length"}, "cut off"),
+        ({}, {"pred": None, "error": {"message": "too many requests"}}, "failed"),
         ({}, {"pred": "", "thinking": "18"}, ONLY_REASONING),
+        ({}, {"pred": "", "reasoning": None, "reasoning_content": "18"}, ONLY_REASONING),
     ],
 )
 def test_an_unfinished_reply_is_no_wrong_sum(sound, unsound, outcome, saved):
     rows = [{"input": "1+1=", "pred": "2"} | sound, {"input": "9+9=", "pred": "1"} | unsound]
     found = sg.diagnose(saved(rows))
     assert found.replies | found.set_aside == {"bare": 1, outcome: 1}
+
+
+def test_a_reply_that_spent_its_tokens_on_reasoning_was_cut_off(saved):
+    cut = {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
+    rows = [{"input": "1+1=", "pred": "2"}, {"input": "9+9="} | cut]
+    assert sg.diagnose(saved(rows)).replies == {"bare": 1, "cut off": 1}
 
 
 @pytest.mark.parametrize(
@@ -241,7 +320,9 @@ def test_a_failed_test_is_no_failed_request(saved):
 def test_inspects_invalidated_samples_are_set_aside(saved):
     log = json.loads((HERE / "logs/inspect.json").read_text())
     log["samples"][0]["invalidation"] = {"author": "me", "reason": "a bad prompt"}
-    assert sg.diagnose(saved(log)).set_aside == {"were invalidated": 1, "failed": 1}
+    for column in (None, "output.completion"):
+        found = sg.diagnose(saved(log), column=column)
+        assert found.set_aside == {"were invalidated": 1, "failed": 1}
 
 
 def test_repeats_do_not_narrow_an_interval(saved):

@@ -65,8 +65,8 @@ class _Server:
                 return self.body(prompt, max_tokens)
             hints = {401: "set OPENAI_API_KEY.", 404: "check --model, and the /v1 of --endpoint."}
             said = f"status {error.status_code}: {error.response.text}"
-            if re.search(r"token|context|length", said, re.I):
-                hints |= dict.fromkeys((400, 413, 422), f"lower --max-tokens from {max_tokens}.")
+            if re.search(r"tokens|context|length", said, re.I):
+                hints |= dict.fromkeys((400, 413, 422), f"check --max-tokens, now {max_tokens}.")
             raise self.failure(said, hints.get(error.status_code)) from None
         except openai.APIConnectionError as error:
             raise self.failure(f"{error} {error.__cause__ or ''}", "is it running?") from None
@@ -98,7 +98,8 @@ def _reply(server: _Server, prompt: str, max_tokens: int) -> Reply:
         if reason not in _MAY_PASS:
             break
     message = at_path(choice, "message")
-    reply = Reply(text_of(at_path(message, "content")), reason, reasoning_in(message))
+    content = at_path(message, "content")
+    reply = Reply(text_of(content), reason, reasoning_in(message, content))
     if not (isinstance(message, dict) or reply.failure()):
         raise server.failure("its response is no chat completion", "check --endpoint.")
     return reply

@@ -88,6 +88,7 @@ def misreadings(answers: Answers, given: tuple[bool, bool]) -> Iterator[str]:
     other = sum(
         operation_giving(sample.a[i], sample.b[i], sample.said[i]) in ("-", "?") for i in unnamed
     )
+    undotted = replace(sample, said=[said.replace(".", "") for said in sample.said])
     mended = replace(sample, said=[f"0{said}" if said.isdigit() else "" for said in sample.said])
     if gained > max(3 * lost, 0.1 * len(rows)):
         yield _ORDERS[best]
@@ -96,6 +97,8 @@ def misreadings(answers: Answers, given: tuple[bool, bool]) -> Iterator[str]:
             "The file does not name its operation, and these answers look like differences or "
             "products: pass --operator, with +, - or the column that has each row's."
         )
+    elif 2 * Scores(undotted).exact[wrong].sum() > wrong.sum():
+        yield "These answers seem to have a point between their thousands: pass --decimal ,"
     elif given[0] and Scores(in_usual_order(mended, *given)).exact[wrong].sum() > 0.02 * len(rows):
         yield (
             "Many answers lack only a final 0, which a spreadsheet strips from the front of a "
@@ -376,7 +379,7 @@ def notes_of(evidence: Evidence, whole: Answers, trained_length: int) -> Iterato
         cut = answers.rules.count("cut off")
         cause = f", of which {cut:,} were cut off for lack of tokens" if cut else ""
         yield f"Counted as wrong, with no number that we could read: {blank:,} replies{cause}."
-    may_be_truth = source.from_file and not (source.by or source.own_words or answers.replies)
+    may_be_truth = source.from_file and not (source.by or source.own_words)
     if may_be_truth and evidence.every.exact.all():
         yield "Every answer is right. Make sure that these are not the true results."
     for reason, rows in whole.left_out.items():

@@ -57,8 +57,10 @@ def _is_marking(names: list[str], right: NDArray[Any], asked: NDArray[Any]) -> b
     without_column = min(right.sum(), asked.sum() - right.sum())
     if minority.sum() <= 0.15 * without_column:
         return True
+    is_pure = (minority <= 0.02 * asked) & (asked >= FEWEST)
     are_verdicts = all(_VERDICT.fullmatch(name.strip()) for name in names)
-    return are_verdicts and bool((minority <= 0.02 * asked).any())
+    are_unequal = asked.max() >= 1.5 * asked.min()
+    return bool(are_verdicts or are_unequal) and bool(is_pure.any())
 
 # %% ../../nbs/lib/diagnostics/groups.ipynb #5d61cf87
 MAX_GROUPS = 20  # a column with more values is not tested

@@ -74,7 +74,7 @@ class Source:
 
 # %% ../../nbs/lib/reading/answers.ipynb #9cb0ae6a
 FINISHED = ("stop", "stop_sequence", "end_turn", "eos", "eos_token", "complete", "completed")
-NOT_GIVEN = ("", "none", "null", "nan")
+NOT_GIVEN = ("", "none", "null", "nan", "na")
 CUT_OFF = ("length", "max_tokens", "max_output_tokens", "model_length")
 ONLY_REASONING = "have no final answer, only reasoning"
 FAILED, INVALIDATED, NO_RESPONSE = "failed", "were invalidated", "have no response"
@@ -82,7 +82,7 @@ FAILED, INVALIDATED, NO_RESPONSE = "failed", "were invalidated", "have no respon
 
 def is_cut_off(reason: str, reply: str, reasoning: str = "") -> bool:
     "Did the reply run out of tokens? Raises `SetAside` if it cannot be scored at all."
-    reason = reason.strip().lower()
+    reason = reason.strip().lower().removeprefix("finishreason.")  # an enum, saved as text
     if reason in (FAILED, INVALIDATED, NO_RESPONSE):
         raise SetAside(reason)
     if reason not in NOT_GIVEN and reason not in FINISHED + CUT_OFF:

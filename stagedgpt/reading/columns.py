@@ -16,7 +16,14 @@ from typing import NamedTuple
 import pandas as pd
 
 from stagedgpt.core import InputError
-from stagedgpt.reading.answers import FAILED, ONLY_REASONING, Answers, is_cut_off, shortened
+from stagedgpt.reading.answers import (
+    FAILED,
+    INVALIDATED,
+    ONLY_REASONING,
+    Answers,
+    is_cut_off,
+    shortened,
+)
 from stagedgpt.reading.numbers import (
     OTHER_MARK,
     Notation,
@@ -197,13 +204,13 @@ def _could_be_the_models(table: pd.DataFrame, asked: list[str]) -> list[str]:
         values = set(sample[column])
         if column == "settings":  # in our saved replies a digest, which may read as a number
             continue
-        if column in asked or any(value and type(value) is Several for value in values):
+        if column in asked or any(type(value) is Several and "{" in value for value in values):
             continue
         _, answered, right = _tried(sample, asked, column)
         are_labels = name in ("model", "dtype") and 4 * len(values) <= len(sample)
         is_bookkeeping = name in _NO_ANSWERS or re.search(_BOOKKEEPING, column)
         is_known = are_labels or is_bookkeeping or re.match(_TRUTH, name)
-        if answered > 0.5 and (0.2 < right < 0.95 or not is_known):
+        if answered > 0.5 and (0.2 < right < 1 or not is_known):
             shares[column] = 0.01 if right == 1 else right
     return sorted(shares, key=shares.__getitem__, reverse=True)
 
@@ -294,23 +301,27 @@ def _symbols(table: pd.DataFrame, given: str | None) -> list[str]:
         symbols = {cell: _symbol(cell) for cell in set(cells) if cell.strip()}
         is_sure = given or _last_step(name).startswith("op")
         are_ticks = set(symbols) <= {"-", "x"} and not is_sure  # as people fill in a form
-        if given or (any(symbols.values()) and not are_ticks):
-            return [symbols.get(cell, "+") or ("?" if is_sure else "+") for cell in cells]
+        are_named = any(symbols.values()) and (is_sure or all(symbols.values()))
+        if given or (are_named and not are_ticks):
+            return [symbols.get(cell, "+") or "?" for cell in cells]
     return []
 
 # %% ../../nbs/lib/reading/columns.ipynb #ad8a4cfb
+_MANY_SENSES = ("-", "x", "prod", "diff", "mod")
 _SPELT_OUT = re.compile(r"(?<![\d.])([\d.]++) ?[-−*×/] ?\(?(-?[\d.]++)")
 
 
-def _naming_another(cells: list[str]) -> int | None:
+def _naming_another(name: str, cells: list[str]) -> int | None:
     "The first row that names another operation, in a column of names."
     values = set(cells)
     if len(values) > 1000:  # these are ids or free text, and no names
         return None
     symbols = {cell: _symbol(cell) for cell in values}
-    are_names = "+" in symbols.values() or all(map(str.isalpha, values))
-    rows = (row for row, cell in enumerate(cells) if symbols[cell] in ("-", "?"))
-    return next(rows, None) if are_names else None
+    if "+" not in symbols.values():
+        are_names = _last_step(name) in _OPERATOR_NAMES or all(map(str.isalpha, values))
+        symbols = {c: symbols[c] for c in values if are_names and c.lower() not in _MANY_SENSES}
+    rows = (row for row, cell in enumerate(cells) if symbols.get(cell) in ("-", "?"))
+    return next(rows, None)
 
 
 def _spelling_another(cells: list[str], answers: Answers) -> int | None:
@@ -339,33 +350,42 @@ def _giving_another(cells: list[str], answers: Answers) -> int | None:
     return misfits[0] if 2 * len(misfits) > len(cells) else None
 
 
+def _are_marks(cells: list[str], answers: Answers) -> bool:
+    "Are these far fewer values than the results of so many problems would be?"
+    values = set(cells)
+    return values <= _MARKS or (len(values) <= 5 and 2 * len(values) <= len(set(answers.a)))
+
+
 def _check_sums(answers: Answers, others: pd.DataFrame) -> None:
     "Refuses a table whose other columns speak of another operation. It has a row for each answer."
     for name in others.columns:
         cells = others[name].tolist()
         found = {
-            flag("operator", name): _naming_another(cells),
+            flag("operator", name): _naming_another(name, cells),
             flag("problem", name): _spelling_another(cells, answers),
         }
-        if re.fullmatch(_TRUE_RESULT, _last_step(name)) and not _MARKS.issuperset(cells):
+        if re.fullmatch(_TRUE_RESULT, _last_step(name)) and not _are_marks(cells, answers):
             advice = "--operator with - or the column that has each row's"
             found[advice] = _giving_another(cells, answers)
         for advice, row in found.items():
             if row is not None:
                 shown = _shown(others.iloc[[row]], name)
                 raise InputError(
-                    f"{shortened(name)} suggests another operation ({shown}): pass {advice}. If "
-                    "the problems are sums all the same, pass --operator +"
+                    f"{shortened(name)} suggests another operation ({shown}). If so, pass "
+                    f"{advice}. If the problems are sums all the same, pass --operator +"
                 )
 
 # %% ../../nbs/lib/reading/columns.ipynb #57c73c1b
-_UNFINISHED = ("incomplete", "in_progress", "queued")
+_UNFINISHED = ("incomplete", "in_progress", "queued", "cancelled", "expired")
+# What to drop, so that a path into an object ends in the name of that object.
+_WITHIN = re.compile(r"(?<=details)\.(?=reason$)|(?<=reason)\.type$|(?<=error)\.message$")
 
 
 def _beside(table: pd.DataFrame, said: str, *names: str) -> "pd.Series[str]":
     "The column nearest to the replies' that has one of these names; or else empty cells."
-    ends = {c: _last_step(c.replace("details.reason", "details_reason")) for c in table.columns}
+    ends = {column: _last_step(_WITHIN.sub("", column)) for column in table.columns}
     found = [column for name in names for column in ends if ends[column] == name and column != said]
+    found = [column for column in found if any(table[column].to_numpy())]
     if not found:
         return pd.Series("", index=table.index, dtype=object)
     return table[max(found, key=lambda path: len(set(path.split(".")) & set(said.split("."))))]
@@ -373,17 +393,19 @@ def _beside(table: pd.DataFrame, said: str, *names: str) -> "pd.Series[str]":
 
 def _reasons(table: pd.DataFrame, said: str) -> list[str]:
     "Why each reply ended, where the table says."
-    status = _beside(table, said, "status")
+    status = _beside(table, said, "status").map(str.lower)
     is_open = _beside(table, said, "done").isin(["False", "false", "FALSE"])
     reasons = status.where(status.isin(_UNFINISHED), "").mask(is_open, "done: false")
     for names in (["incompletedetailsreason"], ["finishreason", "donereason", "stopreason"]):
         told = _beside(table, said, *names)
         reasons = told.mask(told.isin([""]), reasons)
+    of_the_record = table.get("finish_reason", reasons)  # a log's reader has put these here
+    reasons = reasons.mask(of_the_record.isin([FAILED, INVALIDATED]), of_the_record)
     has_error = _beside(table, said, "error").map(len) > 5  # a message, not just "False"
     return reasons.mask(has_error & table[said].isin(["", " "]), FAILED).tolist()
 
 # %% ../../nbs/lib/reading/columns.ipynb #1dd89c4f
-_APART = ("model", "list", "filter", "settings")
+_APART = ("model", "modelname", "checkpoint", "list", "filter", "settings")
 _NO_CAUSE = "^(suite)?$|(tokens|reason|details)$|pred|answer|resp|output|parsed|extract|confidence"
 
 
@@ -443,7 +465,8 @@ def _add_each(
         symbol = symbols[at] if symbols else "+"
         try:
             cut_off = bool(reason or thought) and is_cut_off(reason, reply, thought)
-            if symbol == "?" or at in faults:
+            was_never_begun = cut_off and reply is ABSENT  # it spent its tokens on reasoning
+            if symbol == "?" or (at in faults and not was_never_begun):
                 raise SetAside(faults.get(at, OTHER_OPERATION))
             if pattern := reading.pattern:
                 problem, reply, cut_off, symbol = matched(pattern, problem, reply, cut_off, symbol)
@@ -491,7 +514,7 @@ def add_rows(answers: Answers, table: pd.DataFrame, reading: Reading, origin: st
     causes = [name for name in others if _could_be_a_cause(name, set(sample[name]))][:20]
     answers.labels = {name: kept[name].tolist() for name in [source.by, *causes] if name}
     for name in others:
-        if name.lower() in _APART:
+        if plain_name(name) in _APART:
             _check_apart(answers, name, kept[name].tolist(), reading.pool)
 
     names = [f"`{shortened(name)}`" for name in (said, *asked)]

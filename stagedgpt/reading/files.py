@@ -16,9 +16,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
-
-from stagedgpt.core import Folder, InputError, instance, one_of, tuple_of
+from stagedgpt.core import Folder, InputError, instance, one_of, read_text, tuple_of
 from stagedgpt.reading.answers import MAX_REPLY, Answers, Source, shortened
 from stagedgpt.reading.columns import Reading, Row, add_rows, plain_name, problem_columns, table_of
 from stagedgpt.reading.logs import INSPECT, Records, eval_samples, json_records, table_of_records
@@ -28,25 +26,14 @@ from stagedgpt.reading.problems import NO_PROBLEM, as_formula
 from stagedgpt.reading.replies import COLOUR
 
 # %% ../../nbs/lib/reading/files.ipynb #6d9c2ed6
-MAX_BYTES, MAX_ROWS = 100_000_000, 2_000_000
-_FIRST_THAT_DECODES: dict[str, Any] = {"steps": 1, "chunk_size": 1, "threshold": 100}
+MAX_ROWS = 2_000_000
 
 
 def _text(path: Path) -> str:
     try:
-        with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
+        text = read_text(path)
     except OSError as error:
         raise InputError(f"cannot read {shortened(path.name)} ({error.strerror})") from None
-    if len(raw) > MAX_BYTES:
-        raise InputError(f"it is larger than the limit of {MAX_BYTES // 10**6} MB: take a sample")
-    encodings = ["utf_8", "utf_16", "utf_32", "cp1252"]
-    decoded = charset_normalizer.from_bytes(
-        raw, cp_isolation=encodings, preemptive_behaviour=False, **_FIRST_THAT_DECODES
-    ).best()
-    if decoded is None or "\0" in str(decoded):
-        raise InputError("it is not text in an encoding that we know: save it as CSV in UTF-8")
-    text = str(decoded).replace("\r\n", "\n").replace("\r", "\n")
     if text.count("\n") > MAX_ROWS + 100:
         raise InputError(f"it has more than the limit of {MAX_ROWS:,} lines: take a sample")
     if text.startswith("```"):  # pasted from a chat
@@ -56,7 +43,7 @@ def _text(path: Path) -> str:
 # %% ../../nbs/lib/reading/files.ipynb #7dade00a
 _Header = tuple[list[str], str, int]
 _SEPARATORS = "\t;|,"
-_COMMENT = re.compile(r"#(\s|$)")  # but not #N/A, which is a spoilt cell
+_COMMENT = re.compile(r"#(\s.*)?\Z")  # but not #N/A, nor a reply that starts with a heading
 _NO_WORDS = re.compile(r"\W*+\d[\d\Wx]*+")  # only digits and signs, as in 3 * 4
 _MAY_BE_A_HEADER = re.compile(r"(?!.*\d(?: ?[+=] ?| - )\d).*[^\W\d]")  # letters, and no sum
 
@@ -69,7 +56,9 @@ def _find_header(lines: list[str], reading: Reading) -> _Header | None:
     "The header, its separator, and how many lines precede the rows. None means plain lines."
     unknown: list[_Header] = []  # each way to read an earlier line as a header
     for number, line in enumerate(lines, start=1):
-        marks = [] if line.startswith("# ") else [mark for mark in _SEPARATORS if mark in line]
+        is_over_numbers = "".join(lines[number : number + 1])[:1].isdigit()
+        is_comment = line.startswith("# ") and not (is_over_numbers and ", " not in line)
+        marks = [] if is_comment else [mark for mark in _SEPARATORS if mark in line]
         for mark in marks:
             cells = _cells(line, mark)
             if len(cells) > 1 and problem_columns(cells, reading):
@@ -78,7 +67,7 @@ def _find_header(lines: list[str], reading: Reading) -> _Header | None:
                 return ["problem", "answer"], mark, 0
             if _MAY_BE_A_HEADER.match(line[:10_000]):
                 unknown.append((cells, mark, number))
-        if as_formula(line.partition("=")[0]):
+        if (marks or "=" in line) and as_formula(line.partition("=")[0]):
             unknown = [header for header in unknown if header[1] in marks]
             break
     return max(unknown[:3], key=lambda header: len(header[0]), default=None)
@@ -179,7 +168,7 @@ def _read(answers: Answers, path: Path, reading: Reading, batch_input: Folder | 
         answers.source.semicolons = separator == ";"
         rows = _under(header, _rows(io.StringIO(text), separator, skipped), reading)
         return add_rows(answers, table_of(header, rows), reading)
-    if reading.names() or (reading.pattern and not by_line):
+    if reading.names() or ("a" in reading.groups() and not by_line):
         raise InputError(f"it has plain lines, with no columns for a flag. {_DESCRIBE}")
     table = table_of(["problem", "reply"], _lines(answers, text, by_line))
     if table.empty and answers.left_out:

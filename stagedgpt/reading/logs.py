@@ -11,7 +11,7 @@ import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice, starmap, zip_longest
+from itertools import chain, islice, takewhile, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +58,8 @@ def _objects(text: str) -> Records:
         for place, item in enumerate(value if isinstance(value, list) else [value]):
             if not isinstance(item, dict):
                 raise InputError(f"expected an object for each row, not `{shortened(str(item))}`")
-            yield number + place, item
+            is_one_of_several = is_by_line and isinstance(value, list) and len(value) > 1
+            yield number + place, item | {"list": f"line{number}"} if is_one_of_several else item
 
 # %% ../../nbs/lib/reading/logs.ipynb #b3a82f8a
 def at_path(value: Any, path: str, missing: Any = None) -> Any:
@@ -96,7 +97,8 @@ def _paths(value: Any, steps: tuple[str, ...] = ()) -> Iterator[str]:
     else:
         yield ".".join(steps)
     if _is_chat(value) and len(value) > 1 and at_path(value, "-1.role") == "assistant":
-        yield ".".join([*steps, "-1.content"])
+        for key in sorted(value[-1].keys() & {"content", "reasoning", "reasoning_content"}):
+            yield ".".join([*steps, "-1", key])
 
 # %% ../../nbs/lib/reading/logs.ipynb #2100cb5e
 def text_of(value: Any) -> str:
@@ -128,12 +130,18 @@ def _header(items: list[Item], reading: Reading) -> list[str]:
 def table_of_records(records: Records, reading: Reading) -> pd.DataFrame:
     first = list(islice(records, 1000))
     header = _header([item for _, item in first], reading)
-
-    def row(line: int, item: Item) -> Row:
+    keys = {key for _, item in first for key in item}
+    rows: list[Row] = []
+    for line, item in chain(first, records):
+        if not keys.issuperset(item) and len(header) < 400:
+            keys.update(item)
+            header += [path for path in _header([item], reading) if path not in header]
         values = [item[path] if path in item else at_path(item, path, ABSENT) for path in header]
-        return line, *map(text_of, values)
-
-    return table_of(header, starmap(row, chain(first, records)))
+        rows.append((line, *map(text_of, values)))
+    for at, (line, *cells) in enumerate(takewhile(lambda row: len(row) <= len(header), rows)):
+        cells += [ABSENT] * (len(header) - len(cells))  # it came before some key
+        rows[at] = (line, *cells)
+    return table_of(header, rows)
 
 # %% ../../nbs/lib/reading/logs.ipynb #05bd84f7
 def _as_rows(item: Item, has_problem: Callable[[Any], bool]) -> list[Any]:
@@ -206,10 +214,11 @@ def _first(item: Any, *choices: str) -> Any:
 
 
 def reasoning_in(message: Any, parts: Any = None) -> str:
-    "The reasoning that a chat message keeps apart; or some text, if one of the parts is reasoning."
-    if _is_objects(parts) and any(at_path(part, "type") == "reasoning" for part in parts):
-        return "reasoning"
-    return text_of(_first(message, "reasoning", "reasoning_content"))
+    "The reasoning that a chat message keeps apart; or its parts, if one of them is reasoning."
+    kinds = [at_path(part, "type") for part in parts] if _is_objects(parts) else []
+    if "reasoning" in kinds or "thinking" in kinds:
+        return json.dumps(parts)
+    return text_of(at_path(message, "reasoning") or at_path(message, "reasoning_content"))
 
 
 def _harness(item: Item) -> Item:
@@ -325,7 +334,8 @@ def json_records(text: str, reading: Reading, batch_input: str = "") -> tuple[st
     rest = _objects(text)
     line, first = next(rest, (1, {}))
     items = chain([(line, first)] if first else [], rest)
-    if "custom_id" in first and _first(first, *_OF_A_BATCH) is not None:
+    is_joined = bool(problem_columns(list(first), reading)) and not batch_input
+    if "custom_id" in first and _first(first, *_OF_A_BATCH) is not None and not is_joined:
         return "`response.body` of an OpenAI batch", _batch(items, batch_input)
     if batch_input:
         raise InputError("--batch-input is for the output of an OpenAI batch, and this is none")

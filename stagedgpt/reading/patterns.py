@@ -13,7 +13,7 @@ from stagedgpt.core import InputError
 from stagedgpt.reading.answers import Answers, shortened
 from stagedgpt.reading.numbers import SEPARATOR, SIGN, could_be_true
 from stagedgpt.reading.problems import MANY_OPERANDS, OTHER_OPERATION, SetAside, operator_of
-from stagedgpt.reading.replies import candidates, read_reply
+from stagedgpt.reading.replies import candidates, read_reply, spoken
 
 # %% ../../nbs/lib/reading/patterns.ipynb #2fd1f9a6
 def compiled_pattern(pattern: str) -> re.Pattern[str]:
@@ -96,40 +96,58 @@ def matched(
 
 # %% ../../nbs/lib/reading/patterns.ipynb #1482e7dc
 _GRADERS_WORDS = "expected|wanted|gold|target|reference|truth|fail|grade|judge"
-_GRADERS_NUMBER = re.compile(rf"\b(?:{_GRADERS_WORDS})(?: answer)?[ :=\"]+-?\d", re.I)
-_VERDICT = re.compile(rf"\b({_GRADERS_WORDS}|wrong|incorrect|(correct|right|true) answer)", re.I)
-_SECOND_THOUGHTS = re.compile(r"\b(?:wait|oops|sorry|hmm|apolog|my mistake|I made|let me re)", re.I)
+_VERDICT = re.compile(
+    rf"""\b(?: {_GRADERS_WORDS} | wrong | incorrect | should\ be
+             | (?:correct|right|true|actual)\ (?:answer|sum|result) )""",
+    re.X,
+)
+_DECLARED = re.compile(r"(?: answer (?:\ is)? [\ :*$]++ | boxed\{ ) -?\d++ (?!\ ?[-+])", re.X)
+_SECOND_THOUGHTS = re.compile(r"\b(?:wait|hmm|apolog|my mistake|i made|let me re)")
 
 
 def _looks(answers: Answers, row: int, numbers: list[str], has_working: bool) -> str:
     "How a reply with these candidates looks graded, if it does at all."
-    reply = answers.replies[row]
-    rivals = [number for number in numbers if Fraction(number) != Fraction(answers.said[row])]
-    is_true = could_be_true(answers.problem(row), answers.said[row])
-    has_graders_number = _GRADERS_NUMBER.search(reply)
-    if is_true and has_graders_number and len(numbers) == 1 and not rivals:
-        return "filled in"  # for a model that gave no number
-    if not rivals or (_SECOND_THOUGHTS.search(reply) and not has_graders_number):
+    said = answers.said[row]
+    text, _ = spoken(answers.replies[row].lower().replace(",", ""))
+    before = re.split(rf"(?<!\d)0*{re.escape(said.lstrip('-0') or '0')}(?!\d)", text)[0]
+    rivals = [number for number in numbers if Fraction(number) != Fraction(said)]
+    since = max((before.rfind(rival) for rival in rivals), default=0)
+    has_rethought = _SECOND_THOUGHTS.search(before, max(since, 0)) and rivals
+    if has_rethought and not re.search(_GRADERS_WORDS, before):
         return ""
-    if is_true and _VERDICT.search(reply):
-        return "verdict"
-    is_beside = rivals[0] == numbers[0] or not re.search(r"\n|\bnot\b", reply.strip())
-    return "beside" if is_true and is_beside and not has_working else "contested"
+    if not could_be_true(answers.problem(row), said):
+        return "contested" if rivals else ""
+    comes_first = rivals and rivals[0] != numbers[0]
+    has_verdict = _VERDICT.search(text if comes_first else before)
+    if _DECLARED.search(before) or (rivals and has_verdict):
+        return "overruled"
+    if not rivals:
+        return "supplied" if has_verdict else ""
+    is_beside = not comes_first or not re.search(r"\n|\bnot\b", text.strip())
+    return "beside" if is_beside and not has_working else "contested"
 
 
 def _suspects(answers: Answers, rows: range, looks: dict[int, str]) -> list[int]:
     "Those of the rows that show one of the two signs."
-    contested = [row for row in looks if looks[row]]
+
+    def having(*kinds: str) -> list[int]:
+        return [row for row in looks if looks[row] in kinds]
+
+    contested = having("contested", "beside", "overruled")
     guessed = [row for row in contested if answers.rules[row] == "last number"]
     guesses = sum(answers.rules[row] == "last number" for row in rows)
     if 2 * guesses > len(rows) and 100 * len(guessed) >= len(rows):
         return guessed
-    declared = sum(answers.rules[row] in ("boxed", "stated") for row in contested)
-    harmless = ("contested", "beside") if declared > 0.9 * len(rows) else ("contested",)
-    corrected = [row for row in contested if looks[row] not in harmless]
+    declared = sum(answers.rules[row] in ("boxed", "stated", "equation") for row in contested)
+    corrected = having("overruled")
+    if len(having("supplied")) <= 0.9 * len(rows):
+        corrected += having("supplied")
+    if declared <= 0.9 * len(rows):
+        corrected += having("beside")
+    are_some = having("overruled") or 100 * len(corrected) >= len(rows)
     answered = (row for row in rows if answers.said[row])
     wrong = sum(not could_be_true(answers.problem(row), answers.said[row]) for row in answered)
-    return corrected if 100 * len(corrected) >= len(rows) and 4 * wrong < len(corrected) else []
+    return corrected if are_some and 2 * wrong < len(corrected) else []
 
 # %% ../../nbs/lib/reading/patterns.ipynb #6fa8f70e
 _PATTERNS = (
@@ -155,7 +173,10 @@ def _works(
     said = {row: _read(pattern, answers, row) for row in offered}
     found = sum(said[row] in offered[row] or bool(said[row] and not offered[row]) for row in said)
     true = [could_be_true(answers.problem(row), _read(pattern, answers, row)) for row in suspects]
-    return 2 * sum(true) < len(true) and found >= 0.95 * len(offered)
+    is_ever_right = any(could_be_true(answers.problem(row), said[row]) for row in said)
+    is_all_prose = len(answers.replies) == len(answers.said)  # or else the bare numbers may be
+    reads_enough = found >= 0.95 * len(offered) and (is_ever_right or not is_all_prose)
+    return reads_enough and 2 * sum(true) < len(true)
 
 
 def check_own_words(answers: Answers) -> None:
@@ -168,7 +189,8 @@ def check_own_words(answers: Answers) -> None:
     suspects = _suspects(answers, rows, looks)
     if not suspects:
         return
-    offered = {row: found[row][0] for row in prose[:200] if looks[row] != "filled in"}
+    unrivalled = {row for row in suspects if len(set(found[row][0])) < 2}
+    offered = {row: found[row][0] for row in prose[:200] if row not in unrivalled}
     advice = "--pattern, a regular expression whose group (?P<answer>...) holds it"
     if pattern := next((p for p in _PATTERNS if _works(p, answers, suspects, offered)), None):
         said = shortened(_read(pattern, answers, suspects[0])) or "no answer"

@@ -249,7 +249,8 @@ _STATED = {
     "equation": _pattern("PROBLEM [NEWLINE COMMA WORD]{0,4}+ EQUALS CHAIN"),
 }
 _CALLED_THE_SUM = _pattern("SUM LINK RESULT")
-_OPENING = _pattern("START RESULT (?! WORD++ NUMBER)")
+# A number that stands first, unless it is being split up, as in "49 = 40 + 9".
+_OPENING = _pattern("START RESULT (?! WORD++ NUMBER | EQUALS NUMBER [PLUS OPERATOR] )")
 # "It's 56! Need 1 more?"
 _ANSWER_THEN_CHAT = _pattern(
     """[^NUMBER]*? [EQUALS NEWLINE] (NUMBER) [STOP NEWLINE]
@@ -327,7 +328,7 @@ _THEN_ANOTHER_SUM = _pattern(
     """START
     (?: PROBLEM [STOP NEWLINE]*+ [EQUALS COLON ANSWER WORD]++
       | WORD? [ANSWER FINAL SUM] [EQUALS COLON]++ )?
-    BOX? RESULT [STOP COMMA NEWLINE]*+
+    BOX? RESULT (?! EQUALS) [STOP COMMA NEWLINE]*+
     (?= [WORD EQUALS SUM]{0,5}+ NUMBER [PLUS AND OPERATOR] NUMBER )
     (?! [^STOP NEWLINE]*+ STOP WAIT )"""
 )
@@ -386,7 +387,7 @@ _ANSWER_IN_WORDS = re.compile(
 _SPREAD_OUT = re.compile(r"\s*+(-?)(\d++(?:[\s,;|#]{1,3}+\d++){2,}+)\.?\s*+")  # 1 | 0 | 7 | 1
 
 # %% ../../nbs/lib/reading/replies.ipynb #b982d35e
-def _spoken(text: str) -> tuple[str, bool]:
+def spoken(text: str) -> tuple[str, bool]:
     "The text outside thinking tags, and whether it ends inside them."
     thinking = "" in _THOUGHT.findall(text)  # a thought that nothing closes
     text = _THOUGHT.sub("\n", text)
@@ -406,7 +407,7 @@ def _with_signs(text: str, problem: Problem) -> str:
 
 def _tidied(reply: str, problem: Problem) -> tuple[str, bool]:
     "The spoken text in a plain form, and whether the reply ends while thinking."
-    text, thinking = _spoken(normalised(COLOUR.sub("", reply)).lower())
+    text, thinking = spoken(normalised(COLOUR.sub("", reply)).lower())
     text = re.sub(r"(?<=\d)<sep>(?=\d++(?! ?[-+]))", "|", text)  # 1<sep>071 is one number
     if problem.symbol == "-" or "-" in problem.a + problem.b:
         text = _with_signs(text, problem)

@@ -13,9 +13,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import charset_normalizer
-
-from stagedgpt.core import InputError, quoted
+from stagedgpt.core import InputError, quoted, read_text
 
 # %% ../../nbs/lib/text/files.ipynb #bd264c73
 class Pair(NamedTuple):
@@ -99,34 +97,12 @@ def _json_pairs(lines: list[str], wanted: list[str]) -> Iterator[Pair]:
         yield Pair(values[wanted[0]], values[wanted[1]], number)
 
 # %% ../../nbs/lib/text/files.ipynb #f6551b2c
-MAX_BYTES = 100_000_000
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-
-
-def _lines(path: Path) -> list[str]:
-    with path.open("rb") as file:
-        raw = file.read(MAX_BYTES + 1)
-    if len(raw) > MAX_BYTES:
-        raise InputError(f"it is larger than the limit of {MAX_BYTES // 10**6} MB")
-    decoded = charset_normalizer.from_bytes(
-        raw,
-        steps=1,
-        chunk_size=1,
-        threshold=100,
-        cp_isolation=_ENCODINGS,
-        preemptive_behaviour=False,
-    ).best()
-    if decoded is None or "\0" in str(decoded):
-        raise InputError("it is not text: save it as plain lines, CSV or JSON Lines, in UTF-8")
-    return io.StringIO(str(decoded), newline=None).readlines()
-
-
 def file_pairs(path: Path, prompt: str, answer: str) -> list[Pair]:
     "The examples in a file. `prompt` and `answer` name its columns or its keys."
     ending = path.suffix.lower()
     wanted = _names([prompt, answer])
     try:
-        lines = _lines(path)
+        lines = io.StringIO(read_text(path)).readlines()
         if not lines:
             return []
         if ending in (".csv", ".tsv"):
