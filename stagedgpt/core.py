@@ -29,12 +29,17 @@ class InputError(ValueError):
     "Something that the user can mend; the message says what."
 
 # %% ../nbs/lib/core.ipynb #c511d4ed
+def brief(value: object, most: int = 200) -> str:
+    "Some text, such as a path, on one line of at most so many characters."
+    line = " ".join(part.strip() for part in str(value).splitlines())
+    return line if len(line) <= most else f"{line[: most - 3]}..."
+
+
 def quoted(value: object) -> str:
     "`value` as an error shows it: its `repr`, on one line of at most 80 characters."
     if isinstance(value, int) and value.bit_length() > 256:  # Python refuses to print huge ones
         return f"a number of about {math.ceil(math.log10(abs(value))):,} digits"
-    line = " ".join(part.strip() for part in repr(value).splitlines())
-    return line if len(line) <= 80 else f"{line[:77]}..."
+    return brief(repr(value), 80)
 
 # %% ../nbs/lib/core.ipynb #51507c2d
 T = TypeVar("T")
@@ -86,7 +91,8 @@ def look_up(kind: str, name: object, table: Mapping[Any, T]) -> T:
     "The entry of `table` with exactly this name, or an `InputError` that lists the names."
     if isinstance(name, Hashable) and name in table:
         return table[name]
-    raise InputError(f"unknown {kind} {quoted(name)}: choose from {', '.join(map(str, table))}")
+    choices = brief(", ".join(map(str, table)), 450)
+    raise InputError(f"unknown {kind} {quoted(name)}: choose from {choices}")
 
 
 def one_of(kind: str, name: object, names: Iterable[str]) -> None:

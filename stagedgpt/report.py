@@ -191,7 +191,7 @@ def _others(
 def _general(results: Results, number: int) -> Exhibits:
     metrics = sorted(set(results.frame["metric"]) - {"exact", "diverged"})
     shown: Exhibits = {"exact": results.summary()}
-    if "exact" in set(results.frame["metric"]):
+    if "exact" in set(results.frame["metric"]) and not results.failure:
         shown[f"study{number}"] = results.plot(final=True)
         shown[f"study{number}_curves"] = results.plot("exact" if results.checkpoints else "loss")
     for i, metric in enumerate(metrics):

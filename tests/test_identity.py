@@ -136,6 +136,63 @@ def test_networks_that_differ_share_no_run(where, tmp_path):
     check_apart(recipes, tmp_path)
 
 
+class Config:
+    def __init__(self, step):
+        self.step = step
+
+    def build(self):
+        return dropout_from(self.step)()
+
+
+def configured(config):
+    return config.build()
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda step: sg.Network(configured, config=Config(step)),
+        lambda step: sg.Network(Config(step).build),
+        lambda step: sg.Network(dropout_from(step)),
+    ],
+)
+def test_resuming_takes_no_run_of_other_settings(make, tmp_path, trained):
+    for step in (0, 9):
+        study = replace(study_of({"a": replace(PLAIN, model=make(step))}), name=f"from {step}")
+        for _ in range(2):
+            sg.run(study, store=tmp_path, resume=True, **QUIET)
+    assert len(trained) == 2
+
+
+@pytest.mark.parametrize("name", ["mine", "renamed"])
+def test_resuming_never_goes_back_past_a_fresh_start(name, tmp_path, trained):
+    study = study_of({"a": replace(PLAIN, model=sg.Network(Net))})
+    sg.run(study, [0, 1], tmp_path, **QUIET)
+    study = replace(study, name=name)
+    sg.run(study, [0], tmp_path, **QUIET)
+    assert main(["clean", "--store", str(tmp_path), "--study", name, "--older", "--delete"]) == 0
+    trained.clear()
+    sg.run(study, [0, 1], tmp_path, resume=True, **QUIET)
+    assert [lesson.seed for lesson in trained] == [1]
+
+
+def test_a_large_mask_hides_neither_an_edit_nor_a_look_ahead(tmp_path):
+    does = [torch.tanh]
+
+    class Masked(Net):
+        def forward(self, tokens):
+            return does[0](super().forward(tokens)).masked_fill(torch.arange(13) == 10, -1e9)
+
+    study = study_of({"a": replace(PLAIN, model=sg.Network(Masked))})
+    results = sg.run(study, store=tmp_path, **QUIET)
+    does[0] = torch.sigmoid
+    with pytest.raises(sg.InputError, match="computes something else"):
+        results.model("a")
+    does[0] = lambda logits: logits.flip(1)
+    with pytest.raises(sg.InputError, match="sees the future"):
+        sg.run(study, store=tmp_path, **QUIET)
+
+
 @dataclass(frozen=True)
 class Rotary(sg.PositionScheme):
     interpolate: bool

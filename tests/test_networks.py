@@ -115,6 +115,7 @@ def test_resuming_after_an_interrupted_edit_does_not_mix_the_two(tmp_path):
 
 def test_what_resuming_keeps(tmp_path, trained):
     kind = recurrent()
+    kind.__qualname__ = "Recurrent"  # as at the top of a script
 
     def trains(study, seeds, resume=True):
         trained.clear()

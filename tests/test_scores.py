@@ -64,6 +64,7 @@ def test_a_score_of_fit_is_marked_wherever_it_is_shown(tmp_path):
     table = results.table().round(2)
     shown = [
         repr(results.settings.join(table)),
+        repr(results.settings.join(table).pivot(index="width", columns="heads")),
         table._repr_html_(),
         results._repr_html_(),
         results.plot().caption,
@@ -116,6 +117,28 @@ def test_a_diverged_seed_counts_as_zero_in_rates_alone(tmp_path, monkeypatch):
     assert "cut at 0 and 1" in results.to_latex("hits") and "+- half" in results.to_latex("gap")
 
 
+def test_a_study_that_wholly_diverged_is_reported(tmp_path):
+    study = sg.Study("s", {"a": RECIPE}, [0], [sg.Suite("incarry")]).vary(learning_rate=1e30)
+    results = sg.run(study, store=tmp_path, **QUIET)
+    with pytest.raises(sg.InputError, match="a diverged at seed 0"):
+        results.model("a")
+    assert main(["report", "--store", str(tmp_path)]) == 0
+    assert "1 diverged" in (tmp_path / "report/index.html").read_text()
+
+
+def test_a_model_is_diagnosed_on_its_own_ladder_and_seed_even_in_a_probe(tmp_path):
+    seen = []
+
+    def probe(run, suite):
+        seen.append(sg.diagnose(run.model, limit=200).to_dict())
+        return {}
+
+    study = sg.Study("s", {"a": RECIPE}, [7], [sg.Suite("incarry")], [probe]).vary(digits=3)
+    model = sg.run(study, store=tmp_path, **QUIET).model("a", 7)
+    own, other = (sg.diagnose(model, 3, seed=seed, limit=200).to_dict() for seed in (7, 0))
+    assert seen[-1] == own != other
+
+
 def test_scoring_that_runs_out_of_memory_goes_on_in_portions(tmp_path, monkeypatch, trained):
     study = sg.Study("s", {"a": RECIPE}, [0], [sg.Suite("incarry")])
     expected = sg.run(study, store=tmp_path / "roomy", **QUIET)
@@ -145,6 +168,10 @@ def test_scoring_that_runs_out_of_memory_goes_on_in_portions(tmp_path, monkeypat
         lambda long: sg.published(str(long)),
         lambda long: sg.published("carry", [0]).table(str(long)),
         lambda long: sg.load("carry", store=long),
+        lambda long: sg.load_model(str(long)),
+        lambda long: sg.diagnose(str(long)),
+        lambda long: sg.Examples.from_file(str(long)),
+        lambda long: sg.load(sg.Study("s", dict.fromkeys(long, RECIPE), extra_suites={"a": []})),
         lambda long: sg.Study("s", {"a": RECIPE}).vary(**{str(long): 1}),
     ],
 )

@@ -170,7 +170,7 @@ def test_scales_are_never_mixed(tmp_path, capsys):
     assert "scales 0.001, 0.002: choose one with --scale" in capsys.readouterr().err
     page = write_report(tmp_path / "out", tmp_path, scale=0.002)
     table = pd.read_csv(tmp_path / "out/results.csv")
-    assert list(table) == ["study", "family", "seed", "suite", "metric", "value", "n"]
+    assert list(table) == ["study", "family", "seed", "suite", "metric", "value", "n", "fit"]
     assert set(table["seed"]) == {1} and "Yours: seed 1 at scale 0.002" in page.read_text()
     claims = pd.read_csv(tmp_path / "out/claims.csv", index_col="claim")["verdict"]
     assert (claims["flag_margins"], claims["tens_signs"]) == ("inconclusive", "not run")

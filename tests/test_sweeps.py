@@ -95,8 +95,23 @@ def with_eps(eps=1e-5):
     return recurrent()(8)
 
 
+def any_settings(**settings):
+    return with_eps(**settings)
+
+
+def test_a_network_that_takes_any_setting_is_given_its_own():
+    study = STUDY.vary(network=sg.Network(any_settings)).vary(network__eps=1, batch=2)
+    assert study.recipes["base"].model.settings == {"eps": 1}
+
+
 MISTAKES = {
     "say network__eps or optimiser__eps": lambda: STUDY.vary(network=sg.Network(with_eps), eps=1),
+    "eps fits 2 parts": lambda: STUDY.vary(network=sg.Network(any_settings)).sweep(eps=[1]),
+    "undo the width": lambda: STUDY.vary(width=64).vary(network=sg.Network(with_eps)),
+    "undo the batch": lambda: STUDY.sweep(batch=[1, 2]).vary(batch=3),
+    "undo the layout": lambda: STUDY.sweep(layout=[sg.Layout()]).vary(
+        network=sg.Network(with_eps, layout=REVERSED)
+    ),
     "say pack1__padding or pack2__padding": lambda: STUDY.sweep(padding=[0]),
     "pass layout= to choose": lambda: STUDY.vary(layout=REVERSED).vary(
         network=sg.Network(with_eps, layout=sg.Layout(reversed_operands=True))

@@ -80,6 +80,7 @@ class Adder:
     source: Source = field(default_factory=Source)
     longest: int = MAX_DIGITS  # the most digits that it can read in an operand
     trained_length: int = 0  # the digits of its longest operand in training, if it knows
+    seed: int = 0  # of the suites that its training kept clear of
 
 # %% ../../nbs/lib/asking/questions.ipynb #51a7bc87
 class _Function:
@@ -156,7 +157,7 @@ def _our_model(model: Any) -> Adder:
     keeps_to_recipe = not trained or trained - model.origin.digits in (0, 1)
     start = model.origin.digits if keeps_to_recipe else trained
     source.digits = max(2, min(start, longest - 1))
-    return Adder(ask, source, longest, trained)
+    return Adder(ask, source, longest, trained, model.origin.seed)
 
 
 def adder_of(thing: Any, reversed_operands: bool = False) -> Adder:

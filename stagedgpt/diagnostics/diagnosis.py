@@ -134,10 +134,10 @@ def check_settings(settings: Settings) -> None:
         whole_number("limit", settings.limit, 20 if settings.digits == "auto" else 1)
 
 
-def _asked(thing: Any, settings: Settings) -> Diagnosis:
+def _asked(thing: Any, settings: Settings, seed: int | None) -> Diagnosis:
     "The diagnosis of a model of ours, or of a function."
     adder = adder_of(thing, settings.reversed_operands)
-    _, answers = question(adder, settings)
+    _, answers = question(adder, replace(settings, seed=adder.seed if seed is None else seed))
     return _diagnosis(answers, settings, answers, adder.trained_length)
 
 
@@ -153,7 +153,7 @@ def diagnose(  # type: ignore[misc]  # the overloads above leave the other argum
     adder: Any,  # a model of ours, a function, the path of a file, or `read_answers(path)`
     digits: Width | None = None,  # the ladder starts here: by default the adder's own, or "auto"
     *,
-    seed: int = 0,  # of the suites, for a model or a function
+    seed: int | None = None,  # of the suites: by default a model's own, and otherwise 0
     reversed: bool = False,  # the answers are written ones first
     threshold: float = 0.9,  # the rate at which a rung passes
     min_count: int = 30,  # the fewest problems that test a suite
@@ -170,7 +170,7 @@ def diagnose(  # type: ignore[misc]  # the overloads above leave the other argum
     pool: bool = False,
 ) -> Diagnosis | Comparison:
     "Says where and how an adder breaks, and at which rung of the ladder it is stuck."
-    settings = Settings(digits, seed, limit, threshold, min_count, reversed, reversed_operands)
+    settings = Settings(digits, 0, limit, threshold, min_count, reversed, reversed_operands)
     check_settings(settings)
     reading: dict[str, Any] = {
         "column": column,
@@ -189,7 +189,9 @@ def diagnose(  # type: ignore[misc]  # the overloads above leave the other argum
         return diagnosed(read_answers(adder, **reading), settings)
     if given := [name for name, value in reading.items() if value not in (None, False)]:
         raise InputError(f"{given[0]} is no argument for a model, a function or answers")
-    return diagnosed(adder, settings) if isinstance(adder, Answers) else _asked(adder, settings)
+    if isinstance(adder, Answers):
+        return diagnosed(adder, settings)
+    return _asked(adder, settings, seed)
 
 # %% ../../nbs/lib/diagnostics/diagnosis.ipynb #29628c5f
 BARRIERS = (*REPAIRS, "none", "undetermined")

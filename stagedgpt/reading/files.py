@@ -8,6 +8,7 @@ __all__ = ['read_answers']
 # %% ../../nbs/lib/reading/files.ipynb #0c0e0755
 import csv
 import io
+import os
 import re
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -155,7 +156,7 @@ def _add_records(answers: Answers, log: str, records: Records, reading: Reading)
 
 
 def _read(answers: Answers, path: Path, reading: Reading, batch_input: Folder | None) -> None:
-    if path.is_file() and zipfile.is_zipfile(path):
+    if os.path.isfile(path) and zipfile.is_zipfile(path):
         return _add_records(answers, INSPECT, eval_samples(path), reading)
     text = _text(path)
     by_line = {"a", "answer"} <= reading.groups() and not reading.names()

@@ -58,10 +58,16 @@ def perturbed(model: Wrapped) -> Wrapped:
     return model
 
 
+def without_masks(logits: Tensor) -> Tensor:
+    "The logits, with 0 for a token that is ruled out. A mask of -1e9 would drown all the others."
+    is_ruled_out = logits < logits.amax(dim=-1, keepdim=True) - 1000
+    return logits.masked_fill(is_ruled_out, 0).nan_to_num(0, 0, 0)
+
+
 def _differ(first: Tensor, second: Tensor) -> bool:
-    "Do the logits differ by more than rounding? A token ruled out with -inf does not count."
-    first = first.nan_to_num(0, 0, 0)
-    second = second.nan_to_num(0, 0, 0)
+    "Do the logits differ by more than rounding?"
+    first = without_masks(first)
+    second = without_masks(second)
     return bool((first - second).abs().max() > 1e-5 * first.abs().max())
 
 # %% ../../nbs/lib/runs/checks.ipynb #07b8f447
@@ -232,7 +238,8 @@ def _working(run: Run, probed: Sequence[Probed], warnings: list[str]) -> Iterato
     worked_on_ladder = set()
     for suite, probe, place in probed:
         try:
-            trial = measured(run.recipe, blank, weights, [Measure("", "", suite, probe)], "cpu")
+            measure = Measure("", "", suite, probe, run=run)
+            trial = measured(run.recipe, blank, weights, [measure], "cpu")
             if isinstance(suite, Suite):
                 worked_on_ladder.add(place)
         except InputError as error:

@@ -104,6 +104,24 @@ def default_settings(network: Network) -> dict[str, Any]:
         return {}
     return {each.name: each.default for each in parameters if each.default is not each.empty}
 
+# %% ../../nbs/lib/runs/identity.ipynb #edec911e
+def _attributes(value: Any, levels: int = 3) -> Any:
+    kind: Any = type(value)
+    is_plain = kind.__repr__ is object.__repr__ and hasattr(value, "__dict__")
+    if not (is_plain and levels):
+        return as_json(value)
+    held = {name: each for name, each in vars(value).items() if not name.startswith("_")}
+    return {"@": kind.__name__} | {name: _attributes(held[name], levels - 1) for name in held}
+
+
+def held_settings(network: Network) -> Spec:
+    "The settings in such objects, by the name of the argument."
+    arguments = getattr(network.build, "keywords", {}) | dict(network.settings)
+    if not isinstance(network.build, type | partial) and not inspect.isfunction(network.build):
+        arguments["self"] = getattr(network.build, "__self__", network.build)
+    found = {name: _attributes(value) for name, value in arguments.items()}
+    return {n: found[n] for n in found if n == "self" or found[n] != as_json(arguments[n])}
+
 # %% ../../nbs/lib/runs/identity.ipynb #4687aff6
 @dataclass(frozen=True)
 class Pruned(Recipe):
@@ -388,6 +406,7 @@ def _with_digests(spec: Spec, recipe: Recipe, drawn: Drawn, memo: Memo) -> Spec:
     model = recipe.model
     if isinstance(model, Network) and is_own(model):
         spec["model"]["defaults"] = as_json(without(default_settings(model), *model.settings))
+        spec["model"]["defaults"] |= memo.once(("held", id(model)), partial(held_settings, model))
     if _live(model) in memo.twins:
         spec["model"]["family"] = memo.twins[_live(model)]
     if is_own(recipe.config.positions):

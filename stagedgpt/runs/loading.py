@@ -16,6 +16,7 @@ from stagedgpt.core import (
     PAPER_STUDIES,
     Folder,
     InputError,
+    brief,
     notify,
     notify_once,
     quoted,
@@ -56,8 +57,7 @@ def _other_scales(store: Store, name: str, scales: Collection[float], scale: flo
 
 
 def _lacking(store: Store, name: str, seeds: Iterable[int], advice: str) -> InputError:
-    brief = name if len(name) <= 200 else f"{name[:200]}…"
-    return InputError(f"{store} lacks {brief} at {seed_list(sorted(seeds))}: {advice}")
+    return InputError(f"{store} lacks {brief(name)} at {seed_list(sorted(seeds))}: {advice}")
 
 
 def _by_name(

@@ -38,6 +38,7 @@ from stagedgpt.networks import seeded
 from stagedgpt.parts.lengths import Sums
 from stagedgpt.parts.probes import Probe, Trained
 from stagedgpt.runs.identity import Pruned, Run, has_own_model, hashed, rebuilt, rows_digest
+from stagedgpt.runs.origins import in_full, origin_of, trained_on, weights_digest
 from stagedgpt.runs.store import Record, Scores
 from stagedgpt.scoring import evaluate, evaluate_narrowed, evaluate_text
 from stagedgpt.text.examples import Examples
@@ -98,6 +99,7 @@ class Measure:
     widths: tuple[int, ...] = ()  # that the problems are narrowed to, if they are
     fit: bool = False  # it counts problems that the run trained on
     recompute: bool = False
+    run: Run | None = None  # for a user's probe, whose model must know its origin
 
     @property
     def users_probe(self) -> bool:
@@ -158,6 +160,7 @@ def measure_for(run: Run, suite: AnySuite, probe: Probe | None = None, place: in
     narrowed = _is_narrowed(run, suite)
     measure = Measure(name, name, suite, probe, widths=tuple(run.widths) if narrowed else ())
     measure = replace(measure, recompute=has_own_model(run.recipe) or measure.users_probe)
+    measure = replace(measure, run=run if measure.users_probe else None)
     problems = problems_of(run, suite)
     compute = partial(unseen, run, problems, narrowed)
     fresh = run.memo.once((run.source, id(problems)), compute, run.seed)
@@ -283,6 +286,9 @@ def _taken(
     suite = measure.suite
     config = rebuilt(record.config) if record.config else recipe.model
     model = assembled(config, weights).to("cpu" if measure.users_probe or record.config else device)
+    if measure.run:
+        origin = origin_of(in_full(recipe), record, trained_on(measure.run))
+        model.origin = replace(origin, weights=weights_digest(weights))
     if measure.probe:
         given = recipe.learning if isinstance(recipe, Pruned) else recipe
         blame = f"the probe {probe_name(measure.probe)}, on {suite.name},"

@@ -21,7 +21,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 
 from stagedgpt.backends.precision import steady_arithmetic
-from stagedgpt.core import Folder, InputError, write_whole
+from stagedgpt.core import Folder, InputError, brief, write_whole
 from stagedgpt.data import BOS, EQUALS, PLUS
 from stagedgpt.model import (
     Adder,
@@ -33,7 +33,7 @@ from stagedgpt.model import (
 )
 from stagedgpt.networks import Network, Wrapped, finite, seeded
 from stagedgpt.runs import legacy
-from stagedgpt.runs.checks import summary, trial_tokens
+from stagedgpt.runs.checks import summary, trial_tokens, without_masks
 from stagedgpt.runs.identity import (
     Spec,
     canonical,
@@ -46,7 +46,7 @@ from stagedgpt.runs.identity import (
     widths_of,
     without,
 )
-from stagedgpt.runs.origins import Origin, as_call
+from stagedgpt.runs.origins import Origin, as_call, weights_digest
 from stagedgpt.runs.store import Record
 from stagedgpt.shapes import equals_index
 from stagedgpt.text.vocabulary import Fields
@@ -85,7 +85,8 @@ def trained_logits(network: Network, weights: Weights, widths: Iterable[int]) ->
     with steady_arithmetic(), torch.no_grad():
         module = Wrapped(network, weights)
         with seeded(0, "trial"):
-            return summary([module(_like_rows(network, width)) for width in widths])
+            logits = [module(_like_rows(network, width)) for width in widths]
+    return summary(logits) + summary(map(without_masks, logits))
 
 
 def gives_logits(
@@ -93,7 +94,8 @@ def gives_logits(
 ) -> bool:
     "Do these weights still fit the network, and give the recorded logits?"
     with suppress(InputError):
-        return np.allclose(trained_logits(network, weights, widths), recorded, rtol=0, atol=1e-4)
+        found = trained_logits(network, weights, widths)[: max(3, len(recorded))]
+        return np.allclose(found, recorded, rtol=0, atol=1e-4)
     return False
 
 # %% ../../nbs/lib/runs/model_files.ipynb #087d1159
@@ -197,14 +199,10 @@ def restored(
 FORMAT = 4
 
 
-def _weights_digest(weights: Weights) -> str:
-    return hashed({name: hashlib.sha256(w.tobytes()).hexdigest() for name, w in weights.items()})
-
-
 def with_origin(model: Adder, origin: Origin, shapes: Iterable[Any]) -> Adder:
     "The model, knowing what made these weights, and the `shapes` that a file should check."
     some = _as_lists(spread(shapes, most=40))
-    model.origin = replace(origin, shapes=some, weights=_weights_digest(model.weights()))
+    model.origin = replace(origin, shapes=some, weights=weights_digest(model.weights()))
     return model
 
 
@@ -222,7 +220,7 @@ def _metadata(model: Adder, weights: Weights) -> dict[str, str]:
     shapes = [] if model.config.vocabulary else [(2, 2)]
     origin = model.origin
     if origin is not None:
-        origin = replace(origin, changed=origin.weights != _weights_digest(weights))
+        origin = replace(origin, changed=origin.weights != weights_digest(weights))
         about["origin"] = asdict(origin)
         metadata["description"] = str(origin)
         shapes = [*as_shapes(origin.shapes), *((n, n) for n in origin.written)] or shapes
@@ -270,8 +268,8 @@ def load_model(
     try:
         return _opened(Path(path).expanduser(), scheme, network)
     except (InputError, OSError) as error:
-        raise InputError(f"cannot load {path}: {error}") from None
+        raise InputError(f"cannot load {brief(path)}: {brief(error, 350)}") from None
     except (SafetensorError, AttributeError, KeyError, TypeError, ValueError):
         raise InputError(
-            f"cannot load {path}: it is not a model file from save_model, or it is damaged"
+            f"cannot load {brief(path)}: it is not a model file from save_model, or it is damaged"
         ) from None

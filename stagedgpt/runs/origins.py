@@ -6,6 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/lib/runs/origins.ipynb #2f66eea8
+import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from itertools import chain
@@ -14,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from stagedgpt.backends.precision import steady_arithmetic
-from stagedgpt.model import ModelConfig, initial_weights
+from stagedgpt.model import ModelConfig, Weights, initial_weights
 from stagedgpt.networks import Network, Wrapped
 from stagedgpt.operations import ADDITION, Operation
 from stagedgpt.runs.identity import (
@@ -24,6 +25,8 @@ from stagedgpt.runs.identity import (
     as_json,
     canonical,
     default_settings,
+    hashed,
+    held_settings,
     is_own,
     rebuilt,
     without,
@@ -39,7 +42,7 @@ def in_full(value: Any) -> Any:
         return [in_full(item) for item in value]
     if isinstance(value, Network):
         found: Spec = canonical(value)
-        settings = as_json(default_settings(value)) | found["settings"]
+        settings = as_json(default_settings(value)) | found["settings"] | held_settings(value)
         return found | {"layout": in_full(value.layout), "settings": settings}
     if isinstance(value, Examples):
         return as_json(value)
@@ -273,6 +276,11 @@ class Origin:
         return "\n".join(lines)
 
 # %% ../../nbs/lib/runs/origins.ipynb #72d0b286
+def weights_digest(weights: Weights) -> str:
+    "What shows whether a model's weights have changed since its training."
+    return hashed({name: hashlib.sha256(w.tobytes()).hexdigest() for name, w in weights.items()})
+
+
 def origin_of(recipe: Spec, record: Record, trained: Mapping[str, Any]) -> Origin:
     "The origin of the run in this record, whose recipe in full is `recipe`."
     if record.config:

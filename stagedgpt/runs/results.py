@@ -160,6 +160,8 @@ MODELS_IN_USE: "WeakKeyDictionary[Results, Mapping[Any, Any]]" = WeakKeyDictiona
 def _model(results: "Results", family: str, seed: int, scheme: Any, network: Any) -> Adder:
     kept = look_up("family", family, results.recipes)
     record = results.records.get((family, seed))
+    if record and record.diverged:
+        raise InputError(f"{family} diverged at seed {seed}, so it has no model")
     weights = results.store.weights(record) if record else None
     if record is None or weights is None:
         there = [run for run, each in results.records.items() if results.store.weights(each)]

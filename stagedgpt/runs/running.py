@@ -41,22 +41,28 @@ from stagedgpt.runs.study import Study, check_study, checked_seeds
 from stagedgpt.training import Recipe, assembled, lineage
 
 # %% ../../nbs/lib/runs/running.ipynb #d9aa9ae0
+def _attempts(keys: Iterable[str]) -> dict[str, str]:
+    "The latest attempt at each run; or nothing, if some run of that attempt was started again."
+    pairs = sorted((key.partition(".")[::2] for key in keys if "." in key), key=lambda p: p[1])
+    latest = dict(pairs)
+    superseded = {attempt for run, attempt in pairs if latest[run] != attempt}
+    return {run: "" if attempt in superseded else attempt for run, attempt in latest.items()}
+
+
+def _has_a_name(run: Run) -> bool:
+    build = getattr(run.recipe.model.build, "func", run.recipe.model.build)
+    return "<" not in getattr(build, "__qualname__", "")  # <lambda>, or <locals>
+
+
 def _earlier_attempts(design: Design, store: Store, runs: Sequence[Run]) -> dict[str, str]:
     "The attempt that each run would continue, by its hash."
-
-    def attempts(keys: Iterable[str]) -> list[tuple[str, str]]:
-        pairs = (key.partition(".")[::2] for key in keys if "." in key)
-        return sorted(pairs, key=lambda pair: pair[1])  # the latest last
-
-    stored = attempts(map(key_in, store.names("records", "seed")))
-    fruitful = {attempt for _, attempt in stored}
+    stored = list(map(key_in, store.names("records", "seed")))
+    fruitful = {key.partition(".")[2] for key in stored}
     needed = (key for entry in read_entries(store, design.name).values() for key in entry.needs)
-    started = [pair for pair in attempts(needed) if pair[1] in fruitful]
-    latest = dict(started)
-    superseded = {attempt for run, attempt in started if latest[run] != attempt}
-    named = {run_key(r.spec, r.seed) for r in runs if r.spec["model"]["class"] != "<lambda>"}
-    found = {run: attempt for run, attempt in stored if run in named} | latest
-    return {run: attempt for run, attempt in found.items() if attempt not in superseded}
+    own = _attempts(key for key in needed if key.partition(".")[2] in fruitful)
+    named = {run_key(run.spec, run.seed) for run in runs if _has_a_name(run)}
+    found = {run: attempt for run, attempt in _attempts(stored).items() if run in named} | own
+    return {run: attempt for run, attempt in found.items() if attempt}
 
 
 def _resume(design: Design, seeds: Sequence[int], plan: Schedule, resume: bool) -> None:

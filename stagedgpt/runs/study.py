@@ -6,6 +6,7 @@
 __all__ = ['Study']
 
 # %% ../../nbs/lib/runs/study.ipynb #c5f37fd0
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -26,7 +27,13 @@ from stagedgpt.learning.pruning import Learning
 from stagedgpt.networks import Network
 from stagedgpt.operations import ADDITION, Operation
 from stagedgpt.parts.probes import Probe
-from stagedgpt.runs.variations import combinations, listed_values, variation_name, varied
+from stagedgpt.runs.variations import (
+    combinations,
+    listed_values,
+    lost_settings,
+    variation_name,
+    varied,
+)
 from stagedgpt.text.examples import Examples
 from stagedgpt.training import Recipe
 
@@ -170,11 +177,24 @@ def _with_suites_moved(study: Study, before: Study, digits: int | None) -> Study
     return replace(study, suites=moved(shared, operations.pop()), extra_suites=extra_suites)
 
 
+def _truly_named(study: Study, family: str, changes: Mapping[str, Any]) -> Any:
+    "The family's varied recipe, unless a name would then show a setting that no longer holds."
+    recipe = varied(study.recipes[family], changes)
+    lost = lost_settings(study.recipes[family], recipe, changes)
+    for name, undone in ((family, lost | set(changes)), (study.name, lost)):
+        for setting in undone.intersection(re.findall(r"[\[,](\w+)=", str(name))):
+            raise InputError(
+                f"this would undo the {setting} in the name {quoted(name)}: start from the study "
+                "as it was before that was set"
+            )
+    return recipe
+
+
 def _varied(study: Study, changes: Mapping[str, Any]) -> Study:
     if not changes:
         return study
     _check_variable(study)
-    recipes = {family: varied(recipe, changes) for family, recipe in study.recipes.items()}
+    recipes = {family: _truly_named(study, family, changes) for family in study.recipes}
     changed = replace(study, recipes=recipes, name=f"{study.name}{variation_name(changes)}")
     return _with_suites_moved(changed, study, changes.get("digits"))
 
@@ -184,10 +204,10 @@ def _swept(study: Study, values: Mapping[str, tuple[Any, ...]]) -> Study:
     sweep_name, every = combinations(values, before=study.swept)
     recipes = {}
     extra_suites = {}
-    for family, recipe in study.recipes.items():
+    for family in study.recipes:
         for changes in every:
             name = f"{family}{variation_name(changes)}"
-            recipes[name] = varied(recipe, changes)
+            recipes[name] = _truly_named(study, family, changes)
             extra_suites[name] = study.extra_suites.get(family, ())
     changed = replace(study, recipes=recipes, extra_suites=extra_suites, added=())
     changed = replace(changed, name=f"{study.name}{sweep_name}", swept=study.swept * len(every))

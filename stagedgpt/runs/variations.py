@@ -22,7 +22,7 @@ from stagedgpt.model import ModelConfig, PositionScheme
 from stagedgpt.networks import Network
 from stagedgpt.operations import ADDITION, Operation
 from stagedgpt.parts.packs import on_ladder
-from stagedgpt.runs.identity import as_json, declared, default_settings, packs_of
+from stagedgpt.runs.identity import as_json, declared, packs_of
 from stagedgpt.runs.origins import as_call, in_full, layout_name
 from stagedgpt.shapes import input_length
 from stagedgpt.text.examples import Examples
@@ -49,6 +49,17 @@ def _in_place_of(model: ModelConfig | Network, network: Network, changes: Any) -
     layout = replace(theirs if own == Layout() else own, padded=padded)
     operation = model.operation if network.operation == ADDITION else network.operation
     return network.changed(layout, operation, {})
+
+
+def lost_settings(before: Any, after: Any, changes: Mapping[str, Any]) -> set[str]:
+    "The settings that went with a recipe's model, if a network took its place."
+    if "network" not in changes:
+        return set()
+    old = before.model
+    lost = set(old.settings if isinstance(old, Network) else GPT_SETTINGS)
+    lost |= {"layout"} if after.model.layout != old.layout else set()
+    lost |= {"operation", "base"} if after.model.operation != old.operation else set()
+    return lost - set(changes)
 
 
 def _under_conditions(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
@@ -84,11 +95,24 @@ def _fields(part: Any) -> list[str]:
     return [field.name for field in fields(part) if field.init] if is_dataclass(part) else []
 
 
-def _parts(recipe: Recipe) -> dict[str, list[str]]:
+def _arguments(network: Network, asked: Iterable[str]) -> list[str]:
+    "A network's settings. With `**kwargs` it may have an `eps`, and any that is called its own."
+    names = list(network.settings)
+    with suppress(TypeError, ValueError):  # a builtin may have no signature
+        for each in inspect.signature(network.build).parameters.values():
+            if each.kind is each.VAR_KEYWORD:
+                names.append("eps")
+                names += [n.removeprefix("network__") for n in asked if n.startswith("network__")]
+            elif each.kind is not each.VAR_POSITIONAL:
+                names.append(each.name)
+    return list(dict.fromkeys(names))
+
+
+def _parts(recipe: Recipe, asked: Iterable[str]) -> dict[str, list[str]]:
     "The settings of each part."
     model = recipe.model
     if isinstance(model, Network):
-        parts = {"network": list(dict.fromkeys([*model.settings, *default_settings(model)]))}
+        parts = {"network": _arguments(model, asked)}
     else:
         parts = {"model": list(GPT_SETTINGS), "positions": _fields(model.positions)}
     parts["optimiser"] = _fields(recipe.optimiser)
@@ -129,8 +153,9 @@ def varied(recipe: Any, changes: Mapping[str, Any]) -> Any:
         for name in changes:
             one_of("setting of a Learning", name, _fields(recipe))
         return replace(recipe, **changes)
+    original = recipe.model
     recipe = _under_conditions(recipe, changes)
-    parts = _parts(recipe)
+    parts = _parts(recipe, changes)
     settings: dict[str, dict[str, Any]] = {part: {} for part in parts}
     for name in changes.keys() - _CONDITIONS:
         part, field = _address(name, parts)
@@ -143,6 +168,9 @@ def varied(recipe: Any, changes: Mapping[str, Any]) -> Any:
     else:
         model = _with(model, settings["model"])
         model = replace(model, positions=_with(model.positions, settings["positions"]))
+    is_set = any(settings.get(part) for part in ("network", "model", "positions"))
+    if not (is_set or changes.keys() & _CONDITIONS) and model == original:
+        model = original  # so that the families of a sweep ask a user's part only once
     numbers = count(1)
     phases = []
     for number, phase in enumerate(recipe.phases, start=1):

@@ -68,6 +68,11 @@ class NotedFrame(pd.DataFrame):
         joined.attrs["notes"] = list(dict.fromkeys([*self.attrs.get("notes", ()), *theirs]))
         return joined
 
+    def pivot(self, **kwargs: Any) -> Any:
+        pivoted = NotedFrame(super().pivot(**kwargs))
+        pivoted.attrs = self.attrs
+        return pivoted
+
     def __repr__(self) -> str:
         notes = (note.replace("`", "") for note in self.attrs.get("notes", ()))
         return "\n".join([super().__repr__(), *notes])

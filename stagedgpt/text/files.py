@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from stagedgpt.core import InputError, quoted, read_text
+from stagedgpt.core import InputError, brief, quoted, read_text
 
 # %% ../../nbs/lib/text/files.ipynb #bd264c73
 class Pair(NamedTuple):
@@ -113,6 +113,6 @@ def file_pairs(path: Path, prompt: str, answer: str) -> list[Pair]:
             raise InputError("JSON is read only with one object a line, from a .jsonl file")
         return list(line_pairs(lines))
     except (InputError, csv.Error) as error:
-        raise InputError(f"cannot read {path}: {error}") from None
+        raise InputError(f"cannot read {brief(path)}: {error}") from None
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+        raise InputError(f"cannot read {brief(path)}: {error.strerror}") from None
