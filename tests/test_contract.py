@@ -79,6 +79,15 @@ def test_a_graders_remark_is_never_scored(forms, wrong_every, length, saved):
     assert (found.rows, found.exact) == (40, 1 - 1 / wrong_every)
 
 
+@pytest.mark.parametrize(
+    "form", ["Correct answer: {t}\nModel: {s}", "9 + 8 = 17\n{a} + {b} = {s}\nSee: {a} + {b} = {t}"]
+)
+def test_a_remark_is_refused_even_if_no_pattern_of_ours_fits(form, saved):
+    rows = [{"a": a, "b": b, "pred": form.format(a=a, b=b, s=s, t=a + b)} for a, b, s in sums()]
+    with pytest.raises(sg.InputError, match="a grader's"):
+        sg.diagnose(saved(rows))
+
+
 def test_one_overruled_reply_in_many_is_found_in_plain_lines(tmp_path):
     path = tmp_path / "log.txt"
     remarks = {True: "ok", False: "WRONG, the answer is {}"}
@@ -102,6 +111,11 @@ def test_the_flag_for_a_graded_table_works():
         "The expected result is {s}.",
         "The thousands make {x}. Then the rest.\nThe answer is {s}.",
         "{a} + {b} = {s}, which is more than {x}.",
+        "Answer: {a} plus {b} equals {s}.",
+        "{a} + {b} = {s}. As a check, the result should be about {x}.",
+        "Answer: {s}\nThe ones give 9 + 8. Their sum is 17.",
+        "{a} + {b} = {s}. No carry is needed, so the first digit is 1.",
+        "{a} + {b} = {s}. To check, the digit sum is 5.",
         "{a} = {x} - 1000\nSo add the rest.\nTotal: {s}",
     ],
 )
@@ -135,7 +149,9 @@ def test_bookkeeping_is_no_rival_of_a_perfect_model(saved):
 
 
 def test_the_true_sums_are_not_scored_beside_a_list_of_replies(saved):
-    rows = [{"a": a, "b": b, "answer": a + b, "samples": [str(s)] * 2} for a, b, s in sums()]
+    rows = [
+        {"a": a, "b": b, "answer": a + b, "samples": [f"\\boxed{{{s}}}"] * 2} for a, b, s in sums()
+    ]
     with pytest.raises(sg.InputError, match="answer or samples"):
         sg.diagnose(saved(rows))
     assert sg.diagnose(saved(rows), column="samples.0").exact == 0.8
@@ -194,7 +210,7 @@ def test_the_owner_can_vouch_for_every_word(saved):
         lambda right, row: 1.0 if right else row % 4 / 5,
         lambda right, row: right and row % 4 > 0,  # stricter than ours
         lambda right, row: "P" if right and row % 20 else "F",
-        lambda right, row: ["schlecht", "gut"][right] if row % 4 else "offen",
+        lambda right, row: ["wrong", "correct"][right] if row % 4 else "ungraded",
         lambda right, row: "pass" if right or row % 2 else "fail",  # and looser
     ],
 )
@@ -204,6 +220,12 @@ def test_a_column_of_marks_is_no_cause(mark, wrong_every, saved):
         for row, (a, b, s) in enumerate(sums(300, wrong_every))
     ]
     assert "zz" not in repr(sg.diagnose(saved(rows)))
+
+
+def test_a_condition_that_is_all_right_is_still_a_cause(saved):
+    rows = [{"a": a, "b": b, "pred": s, "style": "direct"} for a, b, s in sums(300, 3)]
+    rows += [{"a": b, "b": a, "pred": s, "style": "steps"} for a, b, s in sums(100, 999)]
+    assert "depends on `style`" in sg.diagnose(saved(rows)).findings[0]
 
 
 def test_the_break_comes_first_beside_the_owners_marking():
@@ -238,6 +260,20 @@ def test_lists_on_lines_of_their_own_are_not_pooled(tmp_path):
     path = tmp_path / "log.jsonl"
     path.write_text(f"{json.dumps(RIGHT)}\n{json.dumps(WRONG)}")
     assert sg.diagnose(path, **suggested(path)).exact == 1
+
+
+def test_tables_under_titles_of_their_own_are_not_pooled(tmp_path):
+    path = tmp_path / "log.csv"
+    path.write_text("# right\na,b,answer\n1,1,2\n# wrong\na,b,answer\n1,2,4")
+    with pytest.raises(sg.InputError, match=r"under `# wrong`.*--pool"):
+        sg.diagnose(path)
+    assert sg.diagnose(path, pool=True).exact == 0.5
+
+
+def test_one_right_answer_does_not_make_a_fair_sample(saved):
+    rows = [{"a": a, "b": b, "pred": 2 * (a + b) - s - 10} for a, b, s in sums(200, 200, length=2)]
+    found = sg.diagnose(saved(rows))
+    assert found.exact == 0.005 and "only the mistakes" in found.notes[0] and not found.repair
 
 
 def test_a_log_of_mistakes_judges_no_rung():

@@ -5,6 +5,7 @@ import sys
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from unittest import mock
 
 import numpy as np
@@ -152,6 +153,7 @@ def configured(config):
     "make",
     [
         lambda step: sg.Network(configured, config=Config(step)),
+        lambda step: sg.Network(partial(configured, Config(step))),
         lambda step: sg.Network(Config(step).build),
         lambda step: sg.Network(dropout_from(step)),
     ],
@@ -232,7 +234,10 @@ def test_random_offsets_in_the_angles_make_another_run(tmp_path):
 
 
 LAB = """
+from dataclasses import dataclass
+
 import numpy as np
+import torch
 import stagedgpt as sg
 
 STRETCH = 1
@@ -241,6 +246,17 @@ STRETCH = 1
 class Stretched(sg.PositionScheme):
     def angles(self, p, pairs):
         return np.outer(p.index * (STRETCH if p.width > 3 else 1), np.ones(pairs))
+
+
+class Dropping(torch.nn.Embedding):
+    def forward(self, tokens):
+        return torch.nn.functional.dropout(super().forward(tokens), STRETCH / 4, self.training)
+
+
+@dataclass(frozen=True)
+class Later:
+    def rows(self, draw):
+        return sg.Problems.from_pairs([(1, 1 // (STRETCH - 1))], 3)
 
 
 def stretch(run, suite):
@@ -268,7 +284,9 @@ def test_a_worker_that_sees_other_settings_hands_its_job_back(lab, tmp_path):
 
     lab.STRETCH = 3
     recipe = replace(PLAIN, model=replace(PLAIN.model, positions=lab.Stretched()))
-    study = study_of({"a": recipe}, suites=[Few(width=5)], probes=[lab.stretch])
+    network = sg.Network(lab.Dropping, num_embeddings=13, embedding_dim=13)
+    recipes = {"a": recipe, "b": replace(PLAIN, model=network), "c": recipe.then(1, lab.Later())}
+    study = study_of(recipes, suites=[Few(width=5)], probes=[lab.stretch])
     expected = sg.run(study, store=tmp_path / "here", **QUIET)
     with Forgetful() as executor:
         found = sg.run(study, store=tmp_path, executor=executor, **QUIET | {"workers": None})

@@ -88,7 +88,8 @@ def test_no_barrier_is_named_from_a_misread_file(run, saved):
 
 def test_a_small_rung_can_fail(run, saved):
     text = (HERE / "cases/fails_everything_small.csv").read_text()
-    assert run(saved(f"{text}1000+1000=,2000\n"))["first_barrier"] == "in_support"
+    right = "".join(f"{n}+1000=,{n + 1000}\n" for n in range(1000, 1005))
+    assert run(saved(text + right))["first_barrier"] == "in_support"
 
 
 def test_logs_from_the_real_tools(run):

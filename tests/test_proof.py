@@ -10,9 +10,11 @@ import torch
 import stagedgpt as sg
 from stagedgpt.beyond import alignment, crossing, window
 from stagedgpt.beyond.cases import witnesses
+from stagedgpt.beyond.proof import proof_probe
 from stagedgpt.data import all_sums
 from stagedgpt.model import GPT, initial_weights
 from stagedgpt.parts.pointers import Pointers
+from stagedgpt.parts.probes import Trained
 from stagedgpt.parts.schemes import ALiBi, ColumnRelative, Window
 
 PADDED = sg.Layout(reversed_answer=True)
@@ -212,6 +214,8 @@ def test_the_proof_and_the_decoder_show_a_scheme_the_same_keys(model):
     proof = sg.prove(mine)
     assert proof and proof.digits == 200 and sg.prove(model).digits is None
     assert repr(proof).startswith("checked to 200 digits") and "proved" not in repr(proof)
+    found = proof_probe(Trained(mine, None, 0), sg.Suite("in_support"))
+    assert found["checked_to_200_digits"].value == 1 and "proved" not in found
     for width in (2, 12):
         assert not wrong(mine, all_sums(2)[::97].padded(width)).any()
 

@@ -108,7 +108,7 @@ MISTAKES = {
     "say network__eps or optimiser__eps": lambda: STUDY.vary(network=sg.Network(with_eps), eps=1),
     "eps fits 2 parts": lambda: STUDY.vary(network=sg.Network(any_settings)).sweep(eps=[1]),
     "undo the width": lambda: STUDY.vary(width=64).vary(network=sg.Network(with_eps)),
-    "undo the batch": lambda: STUDY.sweep(batch=[1, 2]).vary(batch=3),
+    "undo the sweep": lambda: STUDY.sweep(steps=[1, 2]).vary(phase1__steps=3),
     "undo the layout": lambda: STUDY.sweep(layout=[sg.Layout()]).vary(
         network=sg.Network(with_eps, layout=REVERSED)
     ),

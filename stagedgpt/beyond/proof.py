@@ -191,7 +191,8 @@ def proof_probe(run: Trained, suite: Suite) -> dict[str, Mean]:
     if suite.kind != "in_support":  # once for each run
         return {}
     proof = prove(run.model)
-    return {"proved": Mean(proof.holds, 1), "proof_margin": Mean(round(proof.margin, 4), 1)}
+    name = f"checked_to_{proof.digits}_digits" if proof.digits else "proved"
+    return {name: Mean(proof.holds, 1), "proof_margin": Mean(round(proof.margin, 4), 1)}
 
 
 def windows_probe(run: Trained, suite: Suite) -> dict[str, Mean]:

@@ -107,8 +107,8 @@ def misreadings(answers: Answers, given: tuple[bool, bool]) -> Iterator[str]:
 
 # %% ../../nbs/lib/diagnostics/findings.ipynb #e998bfa2
 _ONLY_MISTAKES = (
-    "Every answer is wrong. Were only the mistakes saved? No rung or length is judged without "
-    "the right answers too."
+    "Every answer is wrong, or all but one in a hundred. Were only the mistakes saved? No rung or "
+    "length is judged without the right answers too."
 )
 
 
@@ -132,7 +132,7 @@ def doubts_about(scores: Scores, barrier: str) -> Iterator[str]:
     if not any(answers.said) or 2 * unclear > len(answers.said) + absent:
         also = ", and that we read the right part of the file" if source.from_file else ""
         yield f"Most rows gave no clear answer, so no cause is named. Check the prompt{also}."
-    elif source.from_file and not scores.exact.any():
+    elif source.from_file and scores.exact.sum() <= round(len(scores.exact) / 100):
         yield _ONLY_MISTAKES
 
 # %% ../../nbs/lib/diagnostics/findings.ipynb #f9cb921f

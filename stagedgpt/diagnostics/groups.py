@@ -45,8 +45,8 @@ def one_of_each(answers: Answers) -> Answers:
 
 # %% ../../nbs/lib/diagnostics/groups.ipynb #829db700
 _VERDICT = re.compile(
-    r"true|false|yes|no|[tfynci]|-?[01](\.0)?|100|pass(ed)?|fail(ed|ure)?|right|wrong|(in)?correct"
-    r"|ok|error|success|good|bad|(mis)?match|[✓✗✔✘✅❌]|",
+    r"true|false|yes|no|[tfyncip]|-?[01](\.0+)?|100|pass(ed)?|fail(ed|ure)?|right|wrong|(in)?correct"
+    r"|ok|error|success|good|bad|accepted|rejected|(mis)?match|[✓✗✔✘✅❌]|",
     re.I,
 )
 
@@ -55,12 +55,11 @@ def _is_marking(names: list[str], right: NDArray[Any], asked: NDArray[Any]) -> b
     "`right` and `asked` have a count for each group."
     minority = np.minimum(right, asked - right)
     without_column = min(right.sum(), asked.sum() - right.sum())
-    if minority.sum() <= 0.15 * without_column:
+    if minority.sum() <= max(2, 0.15 * without_column):
         return True
     is_pure = (minority <= 0.02 * asked) & (asked >= FEWEST)
-    are_verdicts = all(_VERDICT.fullmatch(name.strip()) for name in names)
-    are_unequal = asked.max() >= 1.5 * asked.min()
-    return bool(are_verdicts or are_unequal) and bool(is_pure.any())
+    verdicts = sum(bool(_VERDICT.fullmatch(name.strip())) for name in names)
+    return verdicts >= max(2, len(names) - 1) and bool(is_pure.any())
 
 # %% ../../nbs/lib/diagnostics/groups.ipynb #5d61cf87
 MAX_GROUPS = 20  # a column with more values is not tested

@@ -204,9 +204,12 @@ def _could_be_the_models(table: pd.DataFrame, asked: list[str]) -> list[str]:
         values = set(sample[column])
         if column == "settings":  # in our saved replies a digest, which may read as a number
             continue
-        if column in asked or any(type(value) is Several and "{" in value for value in values):
+        several = [value for value in values if value and type(value) is Several]
+        if column in asked or any("{" in value[:2] for value in several):
             continue
         _, answered, right = _tried(sample, asked, column)
+        if several and not right:  # such as token ids
+            continue
         are_labels = name in ("model", "dtype") and 4 * len(values) <= len(sample)
         is_bookkeeping = name in _NO_ANSWERS or re.search(_BOOKKEEPING, column)
         is_known = are_labels or is_bookkeeping or re.match(_TRUTH, name)

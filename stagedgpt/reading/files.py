@@ -82,7 +82,7 @@ def _rows(lines: Iterator[str], separator: str, skipped: int) -> Iterator[tuple[
     line = skipped + 1
     try:
         for cells in reader:
-            if "".join(cells).strip() and not _COMMENT.match(cells[0]):
+            if "".join(cells).strip():
                 yield line, cells
             line = skipped + reader.line_num + 1
     except csv.Error as error:
@@ -98,7 +98,11 @@ def _under(
     size = len(header)
     asked = problem_columns(header, reading)
     place = header.index(asked[0]) if asked else 0
+    above = header
     for line, cells in rows:
+        previous, above = above, cells
+        if _COMMENT.match(cells[0]):
+            continue
         if len(cells) != size and any(cells[size:]):
             raise InputError(
                 f"line {line} has more cells than the header (`{shortened(' | '.join(cells))}`): "
@@ -112,6 +116,11 @@ def _under(
         elif list(map(plain_name, cells)) != list(map(plain_name, header)):
             row = shortened(", ".join(cells))
             raise InputError(f"line {line} starts another table (`{row}`): give each its own file")
+        elif not (reading.pool or any(previous[1:]) or re.search(r"\d ?[-+] ?\d", previous[0])):
+            raise InputError(
+                f"line {line} starts another table, under `{shortened(previous[0])}`. If they are "
+                "parts of one run, and not chosen examples, pass --pool"
+            )
 
 # %% ../../nbs/lib/reading/files.ipynb #256b2ac5
 _TWO_NUMBERS = re.compile(r"[^,.=]*+=\s*+(\d++,(?!\d{3}$)\d{2,}|[,;|]\d++[,;|].*)")  # 49+7=56,66

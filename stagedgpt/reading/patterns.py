@@ -13,7 +13,7 @@ from stagedgpt.core import InputError
 from stagedgpt.reading.answers import Answers, shortened
 from stagedgpt.reading.numbers import SEPARATOR, SIGN, could_be_true
 from stagedgpt.reading.problems import MANY_OPERANDS, OTHER_OPERATION, SetAside, operator_of
-from stagedgpt.reading.replies import candidates, read_reply, spoken
+from stagedgpt.reading.replies import candidates, declared_before, read_reply, spoken
 
 # %% ../../nbs/lib/reading/patterns.ipynb #2fd1f9a6
 def compiled_pattern(pattern: str) -> re.Pattern[str]:
@@ -95,34 +95,39 @@ def matched(
     return problem, reply, cut_off, symbol
 
 # %% ../../nbs/lib/reading/patterns.ipynb #1482e7dc
-_GRADERS_WORDS = "expected|wanted|gold|target|reference|truth|fail|grade|judge"
-_VERDICT = re.compile(
-    rf"""\b(?: {_GRADERS_WORDS} | wrong | incorrect | should\ be
-             | (?:correct|right|true|actual)\ (?:answer|sum|result) )""",
+_GRADERS_WORDS = "expected|wanted|gold|target|reference|truth|fail|grade|judge|verdict"
+_VERDICT = re.compile(rf"\b(?:{_GRADERS_WORDS}|wrong|incorrect)")
+_LEADS_TO_THE_TRUTH = re.compile(
+    r"\b(?: should\ be | (?:correct|right|true|actual)\ (?:answer|sum|result) (?:\ is)? ) \W*\Z",
     re.X,
 )
-_DECLARED = re.compile(r"(?: answer (?:\ is)? [\ :*$]++ | boxed\{ ) -?\d++ (?!\ ?[-+])", re.X)
 _SECOND_THOUGHTS = re.compile(r"\b(?:wait|hmm|apolog|my mistake|i made|let me re)")
 
 
 def _looks(answers: Answers, row: int, numbers: list[str], has_working: bool) -> str:
     "How a reply with these candidates looks graded, if it does at all."
     said = answers.said[row]
-    text, _ = spoken(answers.replies[row].lower().replace(",", ""))
+    reply = answers.replies[row]
+    text, _ = spoken(reply.lower().replace(",", ""))
     before = re.split(rf"(?<!\d)0*{re.escape(said.lstrip('-0') or '0')}(?!\d)", text)[0]
+    declared = declared_before(said, reply, answers.problem(row), answers.source.notation)
     rivals = [number for number in numbers if Fraction(number) != Fraction(said)]
-    since = max((before.rfind(rival) for rival in rivals), default=0)
-    has_rethought = _SECOND_THOUGHTS.search(before, max(since, 0)) and rivals
+    since = max((before.rfind(rival) for rival in rivals + declared), default=-1)
+    has_rethought = since >= 0 and _SECOND_THOUGHTS.search(before, since)
     if has_rethought and not re.search(_GRADERS_WORDS, before):
         return ""
     if not could_be_true(answers.problem(row), said):
         return "contested" if rivals else ""
     comes_first = rivals and rivals[0] != numbers[0]
     has_verdict = _VERDICT.search(text if comes_first else before)
-    if _DECLARED.search(before) or (rivals and has_verdict):
+    is_led = _LEADS_TO_THE_TRUTH.search(before)
+    if declared or (rivals and has_verdict) or (rivals and is_led and not has_working):
         return "overruled"
+    is_worked_out = has_working and all(len(rival) == 1 for rival in rivals)
+    if has_verdict or (is_led and not is_worked_out):
+        return "supplied"
     if not rivals:
-        return "supplied" if has_verdict else ""
+        return ""
     is_beside = not comes_first or not re.search(r"\n|\bnot\b", text.strip())
     return "beside" if is_beside and not has_working else "contested"
 

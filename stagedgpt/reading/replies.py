@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from enum import StrEnum
 from functools import cache
-from itertools import islice
+from itertools import compress, count, islice
 
 from stagedgpt.reading.numbers import (
     DIGITS,
@@ -62,7 +62,7 @@ _WORDS = {
     Kind.SUM: "sum total result difference",
     Kind.ANSWER: "answer ans",
     Kind.WAIT: "wait hmm actually sorry oops correction mistake wrong no mean",
-    "": "about approximately exactly simply just indeed therefore thus us",  # passed over
+    "": "exactly simply just indeed therefore thus us",  # passed over
 }
 _KIND_OF_WORD = {word: kind for kind, words in _WORDS.items() for word in words.split()}
 _NUMBER = rf"""
@@ -76,6 +76,8 @@ _NUMBER = rf"""
 """
 _SPELLINGS: dict[str, str] = {  # tried in this order
     Kind.WORD: r"""(?:of|in)\ the\ (?:final\ )?(?:answer|sum|result)\b  # a digit of the answer
+        | no\ (?:carr|borrow|regroup) [a-z]*+                             # no change of mind
+        | digit(?:al|s)?\ sum\b
         | step\ \d++ | \d{1,4}(?:st|nd|rd|th|-digit)\b | \d{1,3}(?:\.\d\d?)?%""",
     Kind.NUMBER: _NUMBER,
     Kind.BOX: r"\\boxed | \\fbox | <answer> | \#\#\#\#(?=\ ?\S{1,2000}+\ *+$)",
@@ -295,7 +297,7 @@ def _declared(shape: str, closing: int) -> Place:
     called_the_sum = [found.start(1) for found in _CALLED_THE_SUM.finditer(shape)]
     first = shape.find(Kind.NUMBER)
     concluded = shape.find(Kind.NUMBER, closing)
-    if concluded in called_the_sum and concluded > at:
+    if concluded in called_the_sum and concluded > at and rule != "stated":
         return concluded, "stated"
     if at < 0 and first in called_the_sum:
         return first, "stated"
@@ -487,3 +489,14 @@ def candidates(reply: str, problem: Problem, usual: Notation) -> tuple[list[str]
         if fits and not is_a_mark and at not in working and _unpadded(value) not in operands:
             found.append(value)
     return found, bool(working)
+
+# %% ../../nbs/lib/reading/replies.ipynb #da24e75a
+def declared_before(said: str, reply: str, problem: Problem, usual: Notation) -> list[str]:
+    "The other numbers that a reply declares to be the answer, before it last gives `said`."
+    text, _ = _tidied(reply, problem)
+    shape, values = _shape(text, problem, notation_for(problem, usual))
+    is_said = [_unpadded(value) == _unpadded(said) != "" for value in values]
+    end = max(compress(count(), is_said), default=0)
+    rules = (*_FINAL.values(), *_STATED.values())
+    places = [found.start(found.lastindex or 0) for rule in rules for found in rule.finditer(shape)]
+    return [values[at] for at in sorted(places) if at < end and values[at] and not is_said[at]]

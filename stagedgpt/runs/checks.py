@@ -60,8 +60,7 @@ def perturbed(model: Wrapped) -> Wrapped:
 
 def without_masks(logits: Tensor) -> Tensor:
     "The logits, with 0 for a token that is ruled out. A mask of -1e9 would drown all the others."
-    is_ruled_out = logits < logits.amax(dim=-1, keepdim=True) - 1000
-    return logits.masked_fill(is_ruled_out, 0).nan_to_num(0, 0, 0)
+    return logits.masked_fill(logits < -999, 0).nan_to_num(0, 0, 0)
 
 
 def _differ(first: Tensor, second: Tensor) -> bool:

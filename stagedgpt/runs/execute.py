@@ -9,6 +9,7 @@ __all__ = []
 import platform
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import version
@@ -55,6 +56,7 @@ class Job:
     weights: Sequence[Weights | None]  # of each path's trunk, or of the run to score
     engine: Engine
     measures: Sequence[Measure] = ()
+    is_sent: bool = False  # to a worker, which must show that it has the same network
     version: str = field(default_factory=lambda: stagedgpt.__version__)
 
 
@@ -72,7 +74,7 @@ def blank_record(run: Run, engine: Engine) -> Record:
     return Record(run.spec, run.seed, *engine, _libraries(), run.data, attempt=run.attempt)
 
 # %% ../../nbs/lib/runs/execute.ipynb #2322b351
-def _outcome(task: Task, weights: Weights, losses: Losses) -> Outcome:
+def _outcome(task: Task, weights: Weights, losses: Losses, is_sent: bool = False) -> Outcome:
     record = replace(task.record, versions=_libraries())
     if not (np.isfinite(losses).all() and finite(weights, task.recipe.model)):
         return replace(record, diverged=True), None
@@ -80,7 +82,8 @@ def _outcome(task: Task, weights: Weights, losses: Losses) -> Outcome:
     record = replace(record, curve=[round(float(part.mean()), 4) for part in stretches])
     if has_own_network(task.recipe):
         run = Run(task.recipe, record.seed)
-        record = replace(record, logits=trained_logits(run.recipe.model, weights, run.widths))
+        logits = trained_logits(run.recipe.model, weights, run.widths, training=is_sent)
+        record = replace(record, logits=logits)
     return record, weights
 
 
@@ -107,7 +110,7 @@ def _trained(job: Job) -> list[Outcome]:
     for path, lesson, (last, losses) in zip(job.paths, lessons, trained, strict=True):
         for task in path:
             weights = lesson.checkpoints.get(task.recipe.steps, last)
-            outcomes.append(_outcome(task, weights, losses[: task.recipe.steps]))
+            outcomes.append(_outcome(task, weights, losses[: task.recipe.steps], job.is_sent))
     return outcomes
 
 # %% ../../nbs/lib/runs/execute.ipynb #633f134a
@@ -117,7 +120,9 @@ def _sees_the_same(task: Task) -> bool:
     if not run.own_parts:
         return True
     scheme = task.record.recipe["model"].get("positions")
-    return bool(run.spec["model"].get("positions") == scheme and run.data == task.record.data)
+    with suppress(InputError):  # it may need something that only the calling process has set
+        return bool(run.spec["model"].get("positions") == scheme and run.data == task.record.data)
+    return False
 
 
 def attempted(job: Job) -> list[Outcome] | None:
@@ -352,7 +357,7 @@ def carry_out(
             if ready and not executor and has_own_network(ready[0][0].recipe):
                 _keep(plan, *ready, done_here(ready[1]))
             elif ready:
-                pool.submit(ready, attempted, ready[1])
+                pool.submit(ready, attempted, replace(ready[1], is_sent=True))
             else:
                 for (runs, job), outcomes in pool.finished():
                     _keep(plan, runs, job, _trusted(runs, job, outcomes))

@@ -127,13 +127,12 @@ def _older(entries: Mapping[str, Entry], records: Mapping[str, Record]) -> dict[
         opened, *others = versions_of(entries.values(), scale, Engine())
         finished = {entry.seed for entry in opened.entries if entry.complete}
         in_use = _outlines(opened.entries, records)
-        attempts = {"", *(record.attempt for record in needed(records, opened.entries).values())}
-        earlier = [other for other in others if other.latest.time < opened.latest.time]
-        for entry in (entry for other in earlier for entry in other.entries):
-            is_resumed = all(r.attempt in attempts for r in needed(records, [entry]).values())
-            may_serve = is_resumed and in_use & _outlines([entry], records)
-            if entry.seed in finished or not may_serve:
-                outdated.append(entry)
+        for other in (other for other in others if other.latest.time < opened.latest.time):
+            unfinished = [entry for entry in other.entries if entry.seed not in finished]
+            kept = [entry for entry in unfinished if in_use & _outlines([entry], records)]
+            has_network = any(record.attempt for record in needed(records, kept).values())
+            if not has_network:
+                outdated += [entry for entry in other.entries if entry not in kept]
     return {name: entry for name, entry in entries.items() if entry in outdated}
 
 # %% ../../nbs/lib/runs/housekeeping.ipynb #e5699bb3

@@ -76,15 +76,19 @@ def as_json(value: Any) -> Any:
     return text if len(text) <= 200 else f"{text[:180]}…{hashed(text)}"
 
 # %% ../../nbs/lib/runs/identity.ipynb #2f951f40
+def _call_of(network: Network) -> tuple[Any, dict[str, Any]]:
+    "What builds a network, and its arguments by name."
+    build = network.build
+    if not isinstance(build, partial):
+        return build, dict(network.settings)
+    by_position = {f"argument{i}": value for i, value in enumerate(build.args)}
+    return build.func, by_position | build.keywords | dict(network.settings)
+
+
 def declared(part: Any) -> dict[str, Any]:
     "The class and the settings of a user's part."
     if isinstance(part, Network):
-        build = part.build
-        settings = dict(part.settings)
-        if isinstance(build, partial):
-            by_position = {f"argument{i}": value for i, value in enumerate(build.args)}
-            settings = by_position | build.keywords | settings
-            build = build.func
+        build, settings = _call_of(part)
         name = getattr(build, "__name__", type(build).__name__)
         return {"class": name, "settings": as_json(settings)}
     names = [field.name for field in fields(part)] if is_dataclass(part) else []
@@ -105,22 +109,30 @@ def default_settings(network: Network) -> dict[str, Any]:
     return {each.name: each.default for each in parameters if each.default is not each.empty}
 
 # %% ../../nbs/lib/runs/identity.ipynb #edec911e
-def _attributes(value: Any, levels: int = 3) -> Any:
+def _hidden(path: str, value: Any, levels: int, is_hidden: bool = False) -> Spec:
+    if isinstance(value, str | Real):
+        return {path: as_json(value)} if is_hidden else {}
     kind: Any = type(value)
-    is_plain = kind.__repr__ is object.__repr__ and hasattr(value, "__dict__")
-    if not (is_plain and levels):
-        return as_json(value)
-    held = {name: each for name, each in vars(value).items() if not name.startswith("_")}
-    return {"@": kind.__name__} | {name: _attributes(held[name], levels - 1) for name in held}
+    is_plain = kind.__repr__ is object.__repr__
+    inner: Mapping[Any, Any] = {}
+    if isinstance(value, list | tuple | Mapping):
+        inner = value if isinstance(value, Mapping) else dict(enumerate(value))
+    elif is_plain or is_dataclass(kind):
+        inner = vars(kind) | getattr(value, "__dict__", {})
+    found: Spec = {}
+    for name, each in inner.items():
+        if levels and not str(name).startswith("_"):
+            found |= _hidden(f"{path}.{name}", each, levels - 1, is_hidden or is_plain)
+    return found
 
 
 def held_settings(network: Network) -> Spec:
-    "The settings in such objects, by the name of the argument."
-    arguments = getattr(network.build, "keywords", {}) | dict(network.settings)
-    if not isinstance(network.build, type | partial) and not inspect.isfunction(network.build):
-        arguments["self"] = getattr(network.build, "__self__", network.build)
-    found = {name: _attributes(value) for name, value in arguments.items()}
-    return {n: found[n] for n in found if n == "self" or found[n] != as_json(arguments[n])}
+    "The hidden settings of a network."
+    build, arguments = _call_of(network)
+    found = _hidden("self", getattr(build, "__self__", build), levels=1, is_hidden=True)
+    for name, value in arguments.items():
+        found |= _hidden(name, value, levels=4)
+    return found
 
 # %% ../../nbs/lib/runs/identity.ipynb #4687aff6
 @dataclass(frozen=True)

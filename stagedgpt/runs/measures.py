@@ -38,7 +38,7 @@ from stagedgpt.networks import seeded
 from stagedgpt.parts.lengths import Sums
 from stagedgpt.parts.probes import Probe, Trained
 from stagedgpt.runs.identity import Pruned, Run, has_own_model, hashed, rebuilt, rows_digest
-from stagedgpt.runs.origins import in_full, origin_of, trained_on, weights_digest
+from stagedgpt.runs.origins import in_full, origin_of, trained_on, with_origin
 from stagedgpt.runs.store import Record, Scores
 from stagedgpt.scoring import evaluate, evaluate_narrowed, evaluate_text
 from stagedgpt.text.examples import Examples
@@ -183,7 +183,7 @@ _GOT_RIGHT = {  # by probe
     | {f"digit_accuracy_{place}" for place in _PLACES},
     "fit_probe": {"training_exact"},
     "coverage_probe": {"tens_right_covered", "tens_right_uncovered"},
-    "proof_probe": {"proved"},
+    "proof_probe": {"proved", "checked_to_200_digits"},
 }
 _OTHER_RATES = {
     "answers": {"exact_given_high2", "tens_only_share", "coverage"},
@@ -288,7 +288,9 @@ def _taken(
     model = assembled(config, weights).to("cpu" if measure.users_probe or record.config else device)
     if measure.run:
         origin = origin_of(in_full(recipe), record, trained_on(measure.run))
-        model.origin = replace(origin, weights=weights_digest(weights))
+        model.origin = origin  # for a trial, whose weights no training made
+        if record.weights:
+            with_origin(model, origin, measure.run.drawn.shapes if has_own_model(recipe) else [])
     if measure.probe:
         given = recipe.learning if isinstance(recipe, Pruned) else recipe
         blame = f"the probe {probe_name(measure.probe)}, on {suite.name},"

@@ -46,7 +46,7 @@ from stagedgpt.runs.identity import (
     widths_of,
     without,
 )
-from stagedgpt.runs.origins import Origin, as_call, weights_digest
+from stagedgpt.runs.origins import Origin, as_call, as_lists, weights_digest
 from stagedgpt.runs.store import Record
 from stagedgpt.shapes import equals_index
 from stagedgpt.text.vocabulary import Fields
@@ -80,13 +80,18 @@ def _like_rows(network: Network, width: int) -> torch.Tensor:
     return tokens
 
 
-def trained_logits(network: Network, weights: Weights, widths: Iterable[int]) -> list[float]:
-    "A summary of the logits that these weights give, on the CPU."
+def trained_logits(
+    network: Network, weights: Weights, widths: Iterable[int], training: bool = False
+) -> list[float]:
+    "A summary of the logits that these weights give, on the CPU; if asked, also in training mode."
+    rows = [_like_rows(network, width) for width in widths]
     with steady_arithmetic(), torch.no_grad():
         module = Wrapped(network, weights)
         with seeded(0, "trial"):
-            logits = [module(_like_rows(network, width)) for width in widths]
-    return summary(logits) + summary(map(without_masks, logits))
+            logits = [module(each) for each in rows]
+            in_training = [module.train()(each) for each in rows if training]
+    found = summary(logits) + summary(map(without_masks, logits))
+    return found + summary(map(without_masks, in_training)) if training else found
 
 
 def gives_logits(
@@ -94,15 +99,11 @@ def gives_logits(
 ) -> bool:
     "Do these weights still fit the network, and give the recorded logits?"
     with suppress(InputError):
-        found = trained_logits(network, weights, widths)[: max(3, len(recorded))]
-        return np.allclose(found, recorded, rtol=0, atol=1e-4)
+        found = trained_logits(network, weights, widths, training=len(recorded) > 6)
+        return np.allclose(found[: max(3, len(recorded))], recorded, rtol=0, atol=1e-4)
     return False
 
 # %% ../../nbs/lib/runs/model_files.ipynb #087d1159
-def _as_lists(shapes: Iterable[Any]) -> list[Any]:
-    return [[list(n) if isinstance(n, tuple) else n for n in shape] for shape in shapes]
-
-
 def as_shapes(lists: Iterable[Any]) -> list[Any]:
     "Shapes from their JSON."
     return [Fields(*rebuilt(each)) if len(each) == 3 else tuple(each) for each in lists]
@@ -113,11 +114,11 @@ def check_for(config: ModelConfig | Network, weights: Weights | None, shapes: li
     if isinstance(config, Network) and is_own(config) and weights:
         widths = widths_of(shapes)
         logits = trained_logits(config, weights, widths)
-        return {"shapes": _as_lists(spread(shapes)), "widths": widths, "logits": logits}
+        return {"shapes": as_lists(spread(shapes)), "widths": widths, "logits": logits}
     if isinstance(config, ModelConfig) and is_own(config.positions):
         chosen = spread(shapes, most=40) if config.vocabulary else sorted(set(shapes))
         digest = frames_digest(config, chosen, training=False)
-        return {"shapes": _as_lists(chosen), "scored": digest}
+        return {"shapes": as_lists(chosen), "scored": digest}
     return {}
 
 
@@ -197,13 +198,6 @@ def restored(
 
 # %% ../../nbs/lib/runs/model_files.ipynb #862b7437
 FORMAT = 4
-
-
-def with_origin(model: Adder, origin: Origin, shapes: Iterable[Any]) -> Adder:
-    "The model, knowing what made these weights, and the `shapes` that a file should check."
-    some = _as_lists(spread(shapes, most=40))
-    model.origin = replace(origin, shapes=some, weights=weights_digest(model.weights()))
-    return model
 
 
 def _checksum(about: Mapping[str, Any], weights: Weights) -> str:

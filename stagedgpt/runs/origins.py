@@ -7,15 +7,15 @@ __all__ = []
 
 # %% ../../nbs/lib/runs/origins.ipynb #2f66eea8
 import hashlib
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields, is_dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from stagedgpt.backends.precision import steady_arithmetic
-from stagedgpt.model import ModelConfig, Weights, initial_weights
+from stagedgpt.model import Adder, ModelConfig, Weights, initial_weights
 from stagedgpt.networks import Network, Wrapped
 from stagedgpt.operations import ADDITION, Operation
 from stagedgpt.runs.identity import (
@@ -29,6 +29,7 @@ from stagedgpt.runs.identity import (
     held_settings,
     is_own,
     rebuilt,
+    spread,
     without,
 )
 from stagedgpt.runs.store import Record
@@ -279,6 +280,18 @@ class Origin:
 def weights_digest(weights: Weights) -> str:
     "What shows whether a model's weights have changed since its training."
     return hashed({name: hashlib.sha256(w.tobytes()).hexdigest() for name, w in weights.items()})
+
+
+def as_lists(shapes: Iterable[Any]) -> list[Any]:
+    "Shapes as JSON data."
+    return [[list(n) if isinstance(n, tuple) else n for n in shape] for shape in shapes]
+
+
+def with_origin(model: Adder, origin: Origin, shapes: Iterable[Any]) -> Adder:
+    "The model, knowing what made these weights, and the `shapes` that a file should check."
+    some = as_lists(spread(shapes, most=40))
+    model.origin = replace(origin, shapes=some, weights=weights_digest(model.weights()))
+    return model
 
 
 def origin_of(recipe: Spec, record: Record, trained: Mapping[str, Any]) -> Origin:

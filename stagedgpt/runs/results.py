@@ -23,8 +23,8 @@ from stagedgpt.model import Adder, PositionScheme
 from stagedgpt.networks import Network
 from stagedgpt.runs.checks import claim_metrics
 from stagedgpt.runs.measures import LEARNED, counts_right, is_rate, name_parts
-from stagedgpt.runs.model_files import as_shapes, restored, with_origin
-from stagedgpt.runs.origins import origin_of, settings_of
+from stagedgpt.runs.model_files import as_shapes, restored
+from stagedgpt.runs.origins import origin_of, settings_of, with_origin
 from stagedgpt.runs.stats import Paired, paired
 from stagedgpt.runs.store import RULES, Entry, Family, Listed, Record, Scores, Store
 from stagedgpt.show.plots import length_plot, setting_plot, summary_plot
@@ -307,13 +307,17 @@ class Results:
     @property
     def fit(self) -> list[tuple[str, str]]:
         "The family and the suite of each score of fit, which counts problems that were trained on."
-        rows = self._rows[self._rows["fit"] & (self._rows["metric"] == "exact")]
+        rows = self._exact[self._exact["fit"]]
         return list(dict.fromkeys(zip(rows["family"], rows["suite"], strict=True)))
 
     @cached_property
     def _rows(self) -> pd.DataFrame:
         rows = [(*run, *row) for run, record in self.records.items() for row in _score_rows(record)]
         return pd.DataFrame(rows, columns=["family", "seed", *_COLUMNS])
+
+    @cached_property
+    def _exact(self) -> pd.DataFrame:
+        return self._rows[self._rows["metric"] == "exact"]
 
     @cached_property
     def _values(self) -> dict[tuple[str, str], dict[tuple[str, int], float]]:
@@ -325,7 +329,7 @@ class Results:
     @property
     def frame(self) -> pd.DataFrame:
         "A row for each family, seed, suite and metric. An undefined rate has n = 0 and no value."
-        return _noted(with_fit(self).drop(columns="fit"), self, self._rows)
+        return _noted(with_fit(self).drop(columns="fit"), self, self._exact)
 
     @property
     def provenance(self) -> pd.DataFrame:
@@ -390,8 +394,8 @@ class Results:
 
     def curves(self) -> pd.DataFrame:
         "A row for each family, seed, step, suite and metric, the loss included."
-        rows = _curves(self)
-        return _noted(rows.drop(columns=["n", "rate", "fit", "diverged"]), self, rows)
+        curves = _curves(self).drop(columns=["n", "rate", "fit", "diverged"])
+        return _noted(curves, self, self._exact)
 
     def plot(
         self,

@@ -33,8 +33,8 @@ from stagedgpt.runs.execute import (
 from stagedgpt.runs.identity import Run, as_recipe, has_own_model, has_own_network, run_key
 from stagedgpt.runs.loading import design_versions, entry_in, handed_over
 from stagedgpt.runs.measures import measured
-from stagedgpt.runs.model_files import passes, with_origin
-from stagedgpt.runs.origins import in_full, origin_of, trained_on
+from stagedgpt.runs.model_files import passes
+from stagedgpt.runs.origins import in_full, origin_of, trained_on, with_origin
 from stagedgpt.runs.results import Results, results_of, scored
 from stagedgpt.runs.store import RULES, Entry, Listed, Record, Scores, Store, key_in
 from stagedgpt.runs.study import Study, check_study, checked_seeds

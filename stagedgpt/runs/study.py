@@ -27,6 +27,7 @@ from stagedgpt.learning.pruning import Learning
 from stagedgpt.networks import Network
 from stagedgpt.operations import ADDITION, Operation
 from stagedgpt.parts.probes import Probe
+from stagedgpt.runs.identity import canonical, hashed
 from stagedgpt.runs.variations import (
     combinations,
     listed_values,
@@ -177,24 +178,31 @@ def _with_suites_moved(study: Study, before: Study, digits: int | None) -> Study
     return replace(study, suites=moved(shared, operations.pop()), extra_suites=extra_suites)
 
 
-def _truly_named(study: Study, family: str, changes: Mapping[str, Any]) -> Any:
-    "The family's varied recipe, unless a name would then show a setting that no longer holds."
-    recipe = varied(study.recipes[family], changes)
-    lost = lost_settings(study.recipes[family], recipe, changes)
-    for name, undone in ((family, lost | set(changes)), (study.name, lost)):
-        for setting in undone.intersection(re.findall(r"[\[,](\w+)=", str(name))):
+def _varied_recipes(study: Study, changes: Mapping[str, Any]) -> dict[str, Any]:
+    "Each family's varied recipe, unless a name would then show a setting that no longer holds."
+    recipes = {family: varied(recipe, changes) for family, recipe in study.recipes.items()}
+    swept_from: dict[str, Any] = {}
+    for family, recipe in recipes.items():
+        lost = lost_settings(study.recipes[family], recipe, changes)
+        in_the_name = lost.intersection(re.findall(r"[\[,](\w+)=", f"{study.name}{family}"))
+        if study.swept > 1:
+            before = canonical(study.recipes[family])
+            after = hashed([str(family).partition("[")[0], canonical(recipe)])
+            if swept_from.setdefault(after, before) != before:
+                in_the_name.add("sweep")
+        for setting in in_the_name:
             raise InputError(
-                f"this would undo the {setting} in the name {quoted(name)}: start from the study "
-                "as it was before that was set"
+                f"this would undo the {setting} in the name {quoted(study.name)}: start from the "
+                "study as it was before that"
             )
-    return recipe
+    return recipes
 
 
 def _varied(study: Study, changes: Mapping[str, Any]) -> Study:
     if not changes:
         return study
     _check_variable(study)
-    recipes = {family: _truly_named(study, family, changes) for family in study.recipes}
+    recipes = _varied_recipes(study, changes)
     changed = replace(study, recipes=recipes, name=f"{study.name}{variation_name(changes)}")
     return _with_suites_moved(changed, study, changes.get("digits"))
 
@@ -204,10 +212,11 @@ def _swept(study: Study, values: Mapping[str, tuple[Any, ...]]) -> Study:
     sweep_name, every = combinations(values, before=study.swept)
     recipes = {}
     extra_suites = {}
+    by_changes = [(changes, _varied_recipes(study, changes)) for changes in every]
     for family in study.recipes:
-        for changes in every:
+        for changes, changed_recipes in by_changes:
             name = f"{family}{variation_name(changes)}"
-            recipes[name] = _truly_named(study, family, changes)
+            recipes[name] = changed_recipes[family]
             extra_suites[name] = study.extra_suites.get(family, ())
     changed = replace(study, recipes=recipes, extra_suites=extra_suites, added=())
     changed = replace(changed, name=f"{study.name}{sweep_name}", swept=study.swept * len(every))
