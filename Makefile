@@ -74,7 +74,7 @@ export: .venv/.has-dev
 	$(BIN)/python tools/export.py
 
 pages: export
-	$(BIN)/nbdev-test --save
+	$(BIN)/nbdev-test --save --n-workers 0  # one at a time, since a notebook reads the others
 	$(BIN)/nbdev-clean
 	$(BIN)/python tools/export.py
 
