@@ -101,7 +101,7 @@ _LEADS_TO_THE_TRUTH = re.compile(
     r"\b(?: should\ be | (?:correct|right|true|actual)\ (?:answer|sum|result) (?:\ is)? ) \W*\Z",
     re.X,
 )
-_SECOND_THOUGHTS = re.compile(r"\b(?:wait|hmm|apolog|my mistake|i made|let me re)")
+_SECOND_THOUGHTS = re.compile(r"\b(?:wait|hmm|apolog|my mistake|i made)")
 
 
 def _looks(answers: Answers, row: int, numbers: list[str], has_working: bool) -> str:
