@@ -178,6 +178,28 @@ def test_resuming_never_goes_back_past_a_fresh_start(name, tmp_path, trained):
     assert [lesson.seed for lesson in trained] == [1]
 
 
+def test_a_model_of_text_that_a_probe_saved_is_checked(tmp_path):
+    examples = sg.Examples.from_lines(["ab=ba", "ba=ab"])
+    factor = [1]
+
+    class Scaled(nn.Embedding):
+        def forward(self, tokens):
+            return factor[0] * super().forward(tokens)
+
+    def probe(run, suite):
+        sg.save_model(run.model, tmp_path / "model")
+        return {}
+
+    size = len(examples.vocabulary)
+    network = sg.Network(Scaled, num_embeddings=size, embedding_dim=size)
+    recipe = sg.Recipe(network, [sg.Phase(2, [examples])])
+    sg.run(study_of({"a": recipe}, suites=[examples], probes=[probe]), store=tmp_path, **QUIET)
+    assert not sg.load_model(tmp_path / "model", network=network).origin.changed
+    factor[0] = 2
+    with pytest.raises(sg.InputError, match="computes something else"):
+        sg.load_model(tmp_path / "model", network=network)
+
+
 def test_a_large_mask_hides_neither_an_edit_nor_a_look_ahead(tmp_path):
     does = [torch.tanh]
 

@@ -48,7 +48,9 @@ def test_every_seed_is_scored_on_its_own_unseen_problems(tmp_path):
     model = replace(RECIPE.model, layout=UNPADDED)
     recipe = replace(RECIPE, model=model, phases=[sg.Phase(2, [MixedLengths(2, size=500)])])
     suite = Sums("mixed_lengths", 3)
-    results = sg.run(sg.Study("s", {"a": recipe}, [0, 7], [suite]), store=tmp_path, **QUIET)
+    study = sg.Study("s", {"a": recipe}, [0, 7], [suite], [lambda run, suite: {"x": (1, 1)}])
+    results = sg.run(study, store=tmp_path, **QUIET)
+    assert "fit" not in repr(results.frame) and "score of fit" in repr(results.table("x"))
     for seed, count in results.frame.query("metric == 'exact'")[["seed", "n"]].values:
         trained = {line for part in recipe.corpus(seed) for line in part.lines(UNPADDED)}
         unseen = [line not in trained for line in suite.problems(seed).lines(UNPADDED)]

@@ -278,7 +278,7 @@ def _evaluated(model: Adder, problems: Any, widths: tuple[int, ...]) -> tuple[di
     }
     return both, None if digits is None else np.vstack([digits, more_digits])
 
-
+# %% ../../nbs/lib/runs/measures.ipynb #7f57127d
 def _taken(
     recipe: Recipe, record: Record, weights: Weights, measure: Measure, device: str
 ) -> tuple[Any, dict[str, Any]]:

@@ -177,7 +177,7 @@ def _with_suites_moved(study: Study, before: Study, digits: int | None) -> Study
             extra_suites[family] = moved(own, _operation(recipe))
     return replace(study, suites=moved(shared, operations.pop()), extra_suites=extra_suites)
 
-
+# %% ../../nbs/lib/runs/study.ipynb #1f1254de
 def _varied_recipes(study: Study, changes: Mapping[str, Any]) -> dict[str, Any]:
     "Each family's varied recipe, unless a name would then show a setting that no longer holds."
     recipes = {family: varied(recipe, changes) for family, recipe in study.recipes.items()}
@@ -190,10 +190,10 @@ def _varied_recipes(study: Study, changes: Mapping[str, Any]) -> dict[str, Any]:
             after = hashed([str(family).partition("[")[0], canonical(recipe)])
             if swept_from.setdefault(after, before) != before:
                 in_the_name.add("sweep")
-        for setting in in_the_name:
+        if in_the_name:
             raise InputError(
-                f"this would undo the {setting} in the name {quoted(study.name)}: start from the "
-                "study as it was before that"
+                f"this would undo the {min(in_the_name)} in the name {quoted(study.name)}: start "
+                "from the study as it was before that"
             )
     return recipes
 
